@@ -1,0 +1,124 @@
+//! What the emitters may rely on, whether the model was just resolved or read from a file.
+
+use crate::{
+    Api, Command, Length, Macro, Name, Owner, TypeKind, Types, Value,
+    c::{BinaryOp, Expr, Primitive, Type, UnaryOp},
+};
+use std::collections::HashSet;
+
+fn require(holds: bool, cause: impl FnOnce() -> String) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(cause()) }
+}
+
+fn distinct<'a>(names: impl IntoIterator<Item = &'a Name>) -> Result<(), String> {
+    let mut seen = HashSet::new();
+    names.into_iter().try_for_each(|name| require(seen.insert(name), || format!("`{name}` is declared twice")))
+}
+
+impl Api {
+    /// Checks that the model is whole. The error is the item at fault, and the cause.
+    pub fn validate(&self) -> Result<(), (&str, String)> {
+        let types = Types::new(&self.types);
+        let extensions = self.extensions.iter().map(|it| Owner::Extension(it.name.clone()));
+        let owners: HashSet<_> = self.versions.iter().copied().map(Owner::Core).chain(extensions).collect();
+        let known = |list: &[Owner]| {
+            list.iter().try_for_each(|owner| require(owners.contains(owner), || format!("`{owner}` is not defined")))
+        };
+
+        let tag = self.origin.tag.as_deref().unwrap_or_default();
+        let is_plain = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+        require(is_plain(tag) && is_plain(&self.origin.sha256), || "a tag or hash has an odd character".into())
+            .map_err(|cause| ("origin", cause))?;
+        require(self.versions.first() == Some(&crate::Version::FIRST), || "OpenCL 1.0 is missing".into())
+            .map_err(|cause| ("versions", cause))?;
+        distinct(&self.slots).map_err(|cause| ("slots", cause))?;
+        distinct(self.extensions.iter().map(|it| &it.name)).map_err(|cause| ("extensions", cause))?;
+        each(&self.extensions, |it| &it.name, |it| prefixed(&it.name, "cl_").and(known(&it.depends)))?;
+
+        let mut defined = HashSet::new();
+        for item in self.items() {
+            let uses = |used: &&Name| require(defined.contains(*used), || format!("`{used}` is not defined"));
+            (item.uses.iter().try_for_each(uses).and(known(item.owners)))
+                .and(require(defined.insert(item.name), || "it is defined twice".into()))
+                .map_err(|cause| (item.name.as_str(), cause))?;
+        }
+
+        each(&self.types, |it| &it.name, |it| check_type(&it.kind, &types))?;
+        each(
+            &self.constants,
+            |it| &it.name,
+            |it| {
+                let primitive = types.primitive(&it.ty).filter(|primitive| *primitive != Primitive::Void);
+                let is_float = primitive.map(|primitive| matches!(primitive, Primitive::F32 | Primitive::F64));
+                let fits = is_float == Some(matches!(it.value, Value::Float(_)));
+                prefixed(&it.name, "CL_").and(require(fits, || format!("{} is not a value of `{}`", it.value, it.ty)))
+            },
+        )?;
+        each(&self.macros, |it| &it.name, check_macro)?;
+        each(&self.commands, |it| &it.name, |it| check_command(it, &types))
+    }
+}
+
+fn each<T>(
+    items: &[T],
+    name: impl Fn(&T) -> &Name,
+    check: impl Fn(&T) -> Result<(), String>,
+) -> Result<(), (&str, String)> {
+    items.iter().try_for_each(|item| check(item).map_err(|cause| (name(item).as_str(), cause)))
+}
+
+/// The prefixes keep the registry's names apart from each other, and from those that we add.
+fn prefixed(name: &str, prefix: &str) -> Result<(), String> {
+    require(name.len() > prefix.len() && name.starts_with(prefix), || format!("its name must start with `{prefix}`"))
+}
+
+fn check_type(kind: &TypeKind, types: &Types) -> Result<(), String> {
+    let sized = |ty: &Type| require(types.is_sized(ty), || format!("`{ty}` has no size"));
+    match kind {
+        TypeKind::Struct(fields) => {
+            require(!fields.is_empty(), || "it has no members".into())?;
+            distinct(fields.iter().flat_map(|field| [&field.name].into_iter().chain(&field.aliases)))?;
+            fields.iter().try_for_each(|field| sized(&field.ty))
+        }
+        TypeKind::Alias(ty @ (Type::Array { .. } | Type::Callback(_))) => sized(ty),
+        TypeKind::Vector { element, width } => {
+            let is_number = types.primitive(&Type::Named(element.clone())).is_some();
+            require(is_number && [2, 4, 8, 16].contains(width), || "it is not a vector of numbers".into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_macro(item: &Macro) -> Result<(), String> {
+    use BinaryOp::*;
+    prefixed(&item.name, "CL_")?;
+    distinct(&item.params)?;
+    item.body.parts().into_iter().try_for_each(|part| match part {
+        Expr::Integer(0..=0xFFFF_FFFF, _) | Expr::Name(_) | Expr::Unary(UnaryOp::Complement, _) => Ok(()),
+        Expr::Binary(_, Add | Subtract | Multiply | ShiftLeft | ShiftRight | BitAnd | BitXor | BitOr, _) => Ok(()),
+        _ => Err(format!("`{part}` is not supported in a macro with parameters")),
+    })
+}
+
+fn check_command(command: &Command, types: &Types) -> Result<(), String> {
+    prefixed(&command.name, "cl")?;
+    require(!command.owners.is_empty(), || "no version or extension requires it".into())?;
+    distinct(command.params.iter().map(|param| &param.name))?;
+    // A missing command must be able to fail: with a status, with a null pointer, or silently.
+    let returns = &command.returns;
+    let can_fail = matches!(types.primitive(returns), Some(Primitive::I32 | Primitive::Void))
+        || types.is_handle(returns)
+        || matches!(returns, Type::Pointer { is_const: false, .. });
+    require(can_fail, || format!("a command that returns `{returns}` is not supported"))?;
+
+    let mut references: Vec<_> = command.errcode.iter().collect();
+    for param in &command.params {
+        require(types.is_word(&param.ty), || format!("passing `{}` by value is not supported", param.ty))?;
+        if let Some(pointer) = &param.pointer {
+            references.extend(&pointer.written);
+            references.extend(if let Length::Param(count) = &pointer.length { Some(count) } else { None });
+        }
+    }
+    (references.into_iter())
+        .try_for_each(|name| require(command.position(name).is_some(), || format!("it has no parameter `{name}`")))
+}

@@ -1,0 +1,176 @@
+use crate::{
+    loading::{Module, SYSTEM_LIBRARIES, log, trusted_variable},
+    sys::{self, Core, Extension, cl_int, cl_platform_id, cl_uint},
+};
+use std::{
+    ffi::{CStr, c_void},
+    fmt,
+    ops::Deref,
+    path::{Path, PathBuf},
+    sync::{Mutex, OnceLock, PoisonError},
+};
+
+/// An open OpenCL library. It derefs to the [`Core`] table, and stays open until the process ends.
+pub struct Library {
+    core: Core,
+    path: PathBuf,
+}
+
+/// Why no OpenCL library could be opened. It prints a line for each candidate.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LoadError {
+    candidates: Box<[(PathBuf, String)]>,
+}
+
+impl Library {
+    /// The library that `CLFORGE_LIBRARY` names, or else the first usable one of this system's list.
+    ///
+    /// It is opened once, on the first call that succeeds. After a failure the next call tries again.
+    #[inline]
+    pub fn system() -> Result<&'static Self, LoadError> {
+        static SYSTEM: OnceLock<&Library> = OnceLock::new();
+        static OPENING: Mutex<()> = Mutex::new(());
+
+        #[cold]
+        fn open() -> Result<&'static Library, LoadError> {
+            let _one_at_a_time = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Some(library) = SYSTEM.get() {
+                return Ok(library);
+            }
+            // SAFETY: the system, or the user who runs the program, vouches for these.
+            let library = unsafe {
+                match trusted_variable("CLFORGE_LIBRARY") {
+                    Some(path) => Library::open(path),
+                    None => Library::open_first(SYSTEM_LIBRARIES),
+                }
+            }?;
+            Ok(SYSTEM.get_or_init(|| library))
+        }
+
+        SYSTEM.get().map_or_else(open, |library| Ok(library))
+    }
+
+    /// The table of [`Library::system`]. Without OpenCL it is one in which `clGetPlatformIDs` finds
+    /// no platform (-1001), and every other call gives `CL_INVALID_OPERATION`.
+    pub fn system_or_absent() -> &'static Core {
+        static ABSENT: Core = {
+            let mut core = Core::EMPTY;
+            core.clGetPlatformIDs = Some(no_platforms);
+            core
+        };
+        Self::system().map_or(&ABSENT, |library| &library.core)
+    }
+
+    /// Opens one library, by path or by bare name.
+    ///
+    /// # Safety
+    ///
+    /// The library's code runs, and its `cl*` exports are trusted to be OpenCL's.
+    pub unsafe fn open(path: impl AsRef<Path>) -> Result<&'static Self, LoadError> {
+        // SAFETY: the caller vouches for the library.
+        unsafe { Self::open_first(&[path]) }
+    }
+
+    /// Opens the first usable library of a list.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Library::open`], for each candidate.
+    pub unsafe fn open_first(candidates: &[impl AsRef<Path>]) -> Result<&'static Self, LoadError> {
+        let mut failures = Vec::new();
+        for path in candidates.iter().map(AsRef::as_ref) {
+            log(format_args!("{}: opening", path.display()));
+            // SAFETY: the caller vouches for the library.
+            match unsafe { Self::try_open(path) } {
+                Ok(library) => {
+                    log(format_args!("{}: in use", path.display()));
+                    return Ok(library);
+                }
+                Err(reason) => {
+                    log(format_args!("{}: {reason}", path.display()));
+                    failures.push((path.into(), reason));
+                }
+            }
+        }
+        Err(LoadError { candidates: failures.into() })
+    }
+
+    unsafe fn try_open(path: &Path) -> Result<&'static Self, String> {
+        // SAFETY: the caller vouches for the library, and a module is never closed.
+        let core = unsafe { Core::load(Module::open(path)?.enable()) };
+        match (core.clGetPlatformIDs, core.clGetExtensionFunctionAddress) {
+            (Some(_), _) => Ok(Box::leak(Box::new(Self { core, path: path.into() }))),
+            (None, Some(_)) => Err("it is a driver that needs a loader: name it in OCL_ICD_FILENAMES".into()),
+            (None, None) => Err("it has no clGetPlatformIDs".into()),
+        }
+    }
+
+    /// The path or the name that the library was opened by.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// One platform's functions for an extension. Those that the platform lacks are `None`.
+    ///
+    /// # Safety
+    ///
+    /// `platform` must be one of this library's. If the extension is beta, the platform's revision
+    /// of it must be [`Extension::REVISION`].
+    pub unsafe fn extension<E: Extension>(&self, platform: cl_platform_id) -> E {
+        let lookup = |name: &CStr| -> *mut c_void {
+            // SAFETY: the caller vouches for the platform, and the name ends in a NUL.
+            unsafe {
+                match self.core.clGetExtensionFunctionAddressForPlatform {
+                    Some(for_platform) => for_platform(platform, name.as_ptr()),
+                    // Before OpenCL 1.2 there was only this.
+                    None => self.core.clGetExtensionFunctionAddress(name.as_ptr()),
+                }
+            }
+        };
+        // SAFETY: the driver answers with the function of that name, and is never closed.
+        unsafe { E::load(lookup) }
+    }
+}
+
+unsafe extern "system" fn no_platforms(_: cl_uint, _: *mut cl_platform_id, count: *mut cl_uint) -> cl_int {
+    // SAFETY: the caller passes null or a writable count.
+    if let Some(count) = unsafe { count.as_mut() } {
+        *count = 0;
+    }
+    sys::CL_PLATFORM_NOT_FOUND_KHR
+}
+
+impl Deref for Library {
+    type Target = Core;
+
+    #[inline]
+    fn deref(&self) -> &Core {
+        &self.core
+    }
+}
+
+impl fmt::Debug for Library {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Library").field(&self.path).finish()
+    }
+}
+
+impl LoadError {
+    /// Each library that was tried, and the reason why it could not be used.
+    pub fn candidates(&self) -> &[(PathBuf, String)] {
+        &self.candidates
+    }
+}
+
+impl fmt::Display for LoadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("no OpenCL library could be opened")?;
+        self.candidates.iter().try_for_each(|(path, reason)| {
+            // The system's reason often starts with the name.
+            let name = path.display().to_string();
+            write!(f, "\n  {name}: {}", reason.strip_prefix(&format!("{name}: ")).unwrap_or(reason))
+        })
+    }
+}
+
+impl std::error::Error for LoadError {}

@@ -1,0 +1,87 @@
+use std::{
+    error::Error,
+    ffi::{CStr, c_char, c_void},
+    mem::{self, ManuallyDrop},
+    path::Path,
+    ptr,
+};
+
+/// A shared library that is never closed: drivers leave threads and exit handlers behind.
+#[derive(Debug)]
+pub struct Module(ManuallyDrop<libloading::Library>);
+
+impl Module {
+    /// Opens a library by path or by bare name. The error is the system's reason.
+    ///
+    /// # Safety
+    ///
+    /// This runs the library's constructors, which must be sound.
+    pub unsafe fn open(path: &Path) -> Result<Self, String> {
+        // An empty name would open the program itself.
+        if path.as_os_str().is_empty() {
+            return Err("the name is empty".into());
+        }
+        // SAFETY: the caller vouches for the library.
+        let opened = unsafe { open(path) };
+        opened.map(|library| Self(ManuallyDrop::new(library))).map_err(|error| match error.source() {
+            Some(reason) => reason.to_string(),
+            None => error.to_string(),
+        })
+    }
+
+    /// The address of an exported symbol, or null.
+    pub fn symbol(&self, name: &CStr) -> *mut c_void {
+        // SAFETY: any symbol's address can be read as a pointer.
+        unsafe { self.0.get::<*mut c_void>(name) }.map_or(ptr::null_mut(), |symbol| *symbol)
+    }
+
+    /// Readies the library for OpenCL, and returns the way to find its functions by name.
+    ///
+    /// Android's Pixel and Automotive libraries must be switched on, and hand their functions out
+    /// through `loadOpenCLPointer`. Others export them.
+    ///
+    /// # Safety
+    ///
+    /// If the library exports `enableOpenCL` or `loadOpenCLPointer`, they must be Android's.
+    pub unsafe fn enable(&self) -> impl Fn(&CStr) -> *mut c_void {
+        type Enable = Option<unsafe extern "C" fn()>;
+        type Load = Option<unsafe extern "C" fn(*const c_char) -> *mut c_void>;
+        // SAFETY: the caller vouches for both signatures, and null is `None`.
+        let load = unsafe {
+            if let Some(enable) = mem::transmute::<*mut c_void, Enable>(self.symbol(c"enableOpenCL")) {
+                enable();
+            }
+            mem::transmute::<*mut c_void, Load>(self.symbol(c"loadOpenCLPointer"))
+        };
+        move |name| {
+            // SAFETY: as above, and the name ends in a NUL.
+            let handed_out = load.map_or(ptr::null_mut(), |load| unsafe { load(name.as_ptr()) });
+            if handed_out.is_null() { self.symbol(name) } else { handed_out }
+        }
+    }
+}
+
+#[cfg(not(target_os = "android"))]
+unsafe fn open(path: &Path) -> Result<libloading::Library, libloading::Error> {
+    // SAFETY: the caller vouches for the library.
+    unsafe { libloading::Library::new(path) }
+}
+
+/// A system process can reach a vendor's library only through the same-process HAL namespace.
+#[cfg(target_os = "android")]
+unsafe fn open(path: &Path) -> Result<libloading::Library, libloading::Error> {
+    use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+    use std::{ffi::CString, ffi::c_int, os::unix::ffi::OsStrExt};
+    type LoadSphal = unsafe extern "C" fn(*const c_char, c_int) -> *mut c_void;
+
+    // SAFETY: the caller vouches for the library, and the signature is that of Android's vndksupport/linker.h.
+    unsafe {
+        let through_sphal = || {
+            let support = ManuallyDrop::new(Library::new("libvndksupport.so").ok()?);
+            let load = *support.get::<LoadSphal>(c"android_load_sphal_library").ok()?;
+            let handle = load(CString::new(path.as_os_str().as_bytes()).ok()?.as_ptr(), RTLD_LAZY | RTLD_LOCAL);
+            (!handle.is_null()).then(|| Library::from_raw(handle).into())
+        };
+        libloading::Library::new(path).or_else(|error| through_sphal().ok_or(error))
+    }
+}

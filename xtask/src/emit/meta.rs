@@ -1,0 +1,237 @@
+//! The `meta` module: the model as constant data, so that tools need no code for each command.
+
+use super::{
+    Model,
+    constants::revision,
+    docs, fixed_file, names, source_file,
+    syntax::{ident, index, integer, option, rust_type},
+};
+use crate::File;
+use anyhow::Result;
+use clforge_registry::{
+    Command, Direction, Effect, Length, Name, Owner, Param, TypeDef, TypeKind, Value,
+    c::{Primitive, Type},
+};
+use proc_macro2::TokenStream;
+use quote::quote;
+use std::collections::{HashMap, HashSet};
+
+pub fn emit(model: &Model) -> Result<Vec<File>> {
+    let meta = Meta { model, groups: names::groups(model.api).into_keys().collect() };
+    Ok(vec![
+        fixed_file("meta/mod.rs", include_str!("fixed/meta.rs")),
+        source_file("meta/types.rs", "A description of each type.", meta.types())?,
+        source_file("meta/commands.rs", "A description of each command.", meta.commands())?,
+        source_file("meta/keys.rs", "The types that go with queries and with property keys.", meta.keys())?,
+    ])
+}
+
+struct Meta<'a> {
+    model: &'a Model<'a>,
+    groups: HashSet<&'a Name>,
+}
+
+impl Meta<'_> {
+    fn types(&self) -> TokenStream {
+        let types = &self.model.api.types;
+        let definitions = types.iter().map(|def| {
+            let (name, text, kind) = (ident(&def.name), def.name.as_str(), self.kind_of(def));
+            let is_opaque = matches!(def.kind, TypeKind::Opaque);
+            let size = if is_opaque { quote!(0) } else { quote!(size_of::<crate::#name>()) };
+            let (docs, group) = (docs::lines(&format!("[`crate::{text}`].")), self.group(&def.name));
+            quote!(#docs pub const #name: &Type = &Type { name: #text, size: #size, kind: #kind, group: #group };)
+        });
+        let names = types.iter().map(|def| ident(&def.name));
+        quote! {
+            use super::*;
+            /// Every named type.
+            pub const ALL: &[&Type] = &[#(#names),*];
+            #(#definitions)*
+        }
+    }
+
+    fn group(&self, name: &Name) -> TokenStream {
+        let group = ident(name);
+        option(self.groups.contains(name).then(|| quote!(names::#group)))
+    }
+
+    fn kind_of(&self, def: &TypeDef) -> TokenStream {
+        let name = ident(&def.name);
+        match &def.kind {
+            TypeKind::Alias(Type::Named(base)) => {
+                let base = ident(base);
+                quote!(#base.kind)
+            }
+            TypeKind::Alias(ty) => {
+                let ty = self.describe(ty);
+                quote!((#ty).kind)
+            }
+            TypeKind::Handle { .. } => quote!(Kind::Handle(Handle::#name)),
+            TypeKind::Opaque | TypeKind::Dispatch => quote!(Kind::Opaque),
+            TypeKind::Vector { element, width } => {
+                let (element, width) = (ident(element), index(usize::from(*width)));
+                quote!(Kind::Array(types::#element, Some(#width)))
+            }
+            TypeKind::Struct(fields) => {
+                let fields = fields.iter().map(|field| {
+                    let (text, member, ty) = (field.name.as_str(), ident(&field.name), self.describe(&field.ty));
+                    quote!(Field { name: #text, offset: core::mem::offset_of!(crate::#name, #member), ty: #ty })
+                });
+                quote!(Kind::Struct(&[#(#fields),*]))
+            }
+        }
+    }
+
+    /// An expression of type `&'static Type`.
+    fn describe(&self, ty: &Type) -> TokenStream {
+        match ty {
+            Type::Named(name) => {
+                let name = ident(name);
+                quote!(types::#name)
+            }
+            Type::Primitive(Primitive::Void) => quote!(VOID),
+            Type::Primitive(primitive) => {
+                let kind = match primitive {
+                    Primitive::Char => quote!(Char),
+                    Primitive::F32 | Primitive::F64 => quote!(Float),
+                    _ if primitive.is_unsigned() => quote!(Unsigned),
+                    _ => quote!(Signed),
+                };
+                let (text, rust) = (primitive.to_string(), rust_type(ty));
+                quote!(&Type::number::<#rust>(#text, Kind::#kind))
+            }
+            Type::Pointer { target, .. } => {
+                let target = self.describe(target);
+                quote!(&Type::pointer(#target))
+            }
+            Type::Array { element, length } => {
+                let (element, length) = (self.describe(element), option(length.map(|length| index(length as usize))));
+                quote!(&Type::array(#element, #length))
+            }
+            Type::Callback(_) => quote!(CALLBACK),
+        }
+    }
+
+    fn commands(&self) -> TokenStream {
+        let api = self.model.api;
+        let mut commands: Vec<_> = api.commands.iter().collect();
+        commands.sort_by_key(|command| self.model.slot(command).unwrap_or(usize::MAX));
+        let names: Vec<_> = commands.iter().map(|command| ident(&command.name)).collect();
+        let texts = commands.iter().map(|command| command.name.as_str());
+        let slots = commands.iter().filter_map(|command| self.model.slot(command)).map(index);
+        let extensions: HashMap<_, _> =
+            api.extensions.iter().map(|it| (Owner::Extension(it.name.clone()), it)).collect();
+        let infos = commands.iter().map(|command| {
+            let source = match (command.core_version(), command.owners.first().and_then(|owner| extensions.get(owner)))
+            {
+                (None, Some(extension)) => {
+                    let (name, revision, beta) = (extension.name.as_str(), revision(extension), extension.beta);
+                    quote!(Source::Extension { name: #name, revision: #revision, beta: #beta })
+                }
+                (version, _) => {
+                    let [major, minor] =
+                        version.map_or([1, 0], |it| [it.major, it.minor]).map(|part| index(part.into()));
+                    quote!(Source::Core { major: #major, minor: #minor })
+                }
+            };
+            self.command(command, &source)
+        });
+
+        let handles = api.types.iter().filter_map(|def| match &def.kind {
+            TypeKind::Handle { invalid, .. } => {
+                Some((ident(&def.name), invalid.as_deref().unwrap_or("CL_INVALID_VALUE")))
+            }
+            _ => None,
+        });
+        let (handles, invalid): (Vec<_>, Vec<_>) = handles.map(|(handle, invalid)| (handle, ident(invalid))).unzip();
+        let count = index(commands.len());
+        quote! {
+            use super::*;
+            /// A command. Those with a slot in the dispatch table come first, in its order.
+            #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+            #[allow(missing_docs)] #[repr(u16)]
+            pub enum Command { #(#names),* }
+            impl Command {
+                /// The number of commands.
+                pub const COUNT: usize = #count;
+                /// Every command. `command as usize` is its place here.
+                pub const ALL: &'static [Self] = &[#(Self::#names),*];
+                pub(super) const NAMES: &'static [&'static str] = &[#(#texts),*];
+                pub(super) const SLOTS: &'static [u16] = &[#(#slots),*];
+                pub(super) const INFO: &'static [Info] = &[#(#infos),*];
+            }
+            /// A type of handle.
+            #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+            #[allow(missing_docs)] #[repr(u8)]
+            pub enum Handle { #(#handles),* }
+            impl Handle {
+                /// Every type of handle. `handle as usize` is its place here.
+                pub const ALL: &'static [Self] = &[#(Self::#handles),*];
+                pub(super) const TYPES: &'static [&'static Type] = &[#(types::#handles),*];
+                pub(super) const INVALID: &'static [i32] = &[#(crate::#invalid),*];
+            }
+        }
+    }
+
+    fn command(&self, command: &Command, source: &TokenStream) -> TokenStream {
+        let params = command.params.iter().map(|param| self.param(command, param));
+        let returns = self.describe(&command.returns);
+        let errcode = option(command.errcode.as_ref().and_then(|name| command.position(name)).map(index));
+        let effect = option(command.effect.map(|effect| match effect {
+            Effect::Retain => quote!(Effect::Retain),
+            Effect::Release => quote!(Effect::Release),
+            Effect::Allocate => quote!(Effect::Allocate),
+            Effect::Free => quote!(Effect::Free),
+        }));
+        let query = option(command.query_group().and(command.position("param_name")).map(index));
+        quote!(Info { source: #source, params: &[#(#params),*], returns: #returns, errcode: #errcode, effect: #effect, query: #query })
+    }
+
+    fn param(&self, command: &Command, param: &Param) -> TokenStream {
+        let name = param.name.as_str();
+        let ty = self.describe(&param.group.clone().map_or(param.ty.clone(), Type::Named));
+        let Some(pointer) = &param.pointer else { return quote!(Param::value(#name, #ty)) };
+        let position = |name: &Name| command.position(name).map(index);
+        let length = match &pointer.length {
+            Length::Fixed(count) => {
+                let count = index(usize::from(*count));
+                quote!(Length::Fixed(#count))
+            }
+            Length::Param(count) => {
+                let count = position(count);
+                quote!(Length::Param(#count))
+            }
+            Length::Nul => quote!(Length::Nul),
+            Length::Properties => quote!(Length::Properties),
+            Length::Unknown => quote!(Length::Unknown),
+        };
+        let written = option(pointer.written.as_ref().and_then(position));
+        match pointer.direction {
+            Direction::In => quote!(Param::input(#name, #ty, #length)),
+            Direction::Out => quote!(Param::output(#name, #ty, #length, #written)),
+        }
+    }
+
+    fn keys(&self) -> TokenStream {
+        let (mut queries, mut properties) = (Vec::new(), Vec::new());
+        for constant in &self.model.api.constants {
+            let Value::Integer(value) = constant.value else { continue };
+            let (name, value) = (constant.name.as_str(), integer(value));
+            if let (Some(answer), Some(group)) = (&constant.query, constant.groups.first()) {
+                let (group, answer) = (group.as_str(), self.describe(answer));
+                queries.push(quote!(Query { group: #group, value: #value, name: #name, answer: #answer }));
+            }
+            if let Some(property) = &constant.property {
+                let (ty, until) = (self.describe(&property.ty), option(property.until.map(|end| integer(end.into()))));
+                properties.push(quote!(Property { key: #value, name: #name, ty: #ty, until: #until }));
+            }
+        }
+        quote! {
+            use super::*;
+            /// Every query whose answer has a known type. Of two with one value, the preferred is first.
+            pub const QUERIES: &[Query] = &[#(#queries),*];
+            /// Every property key whose value has a known type. Any other key is followed by one value.
+            pub const PROPERTIES: &[Property] = &[#(#properties),*];
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Where a cl.xml comes from: a file, or a download.
+
+use anyhow::{Context, Result, bail, ensure};
+use clforge_registry::{MAX_REGISTRY_BYTES, Resolved, Supplement, resolve, sha256};
+use std::{
+    convert::Infallible,
+    env, fs,
+    io::Read,
+    path::{Path, PathBuf},
+    str::FromStr,
+    sync::Arc,
+    time::Duration,
+};
+use ureq::tls::TlsConfig;
+
+/// The folder on the web that holds `TAG/xml/cl.xml`, unless `CLFORGE_REGISTRY_URL` names another.
+const RELEASES_URL: &str = "https://raw.githubusercontent.com/KhronosGroup/OpenCL-Docs";
+const DOWNLOAD_TIME_LIMIT: Duration = Duration::from_secs(60);
+
+/// A release of cl.xml.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// A file.
+    Path(PathBuf),
+    /// A tag of KhronosGroup/OpenCL-Docs, which is downloaded once into the user's cache.
+    Tag(String),
+}
+
+impl FromStr for Source {
+    type Err = Infallible;
+
+    /// A tag is a plain word with a digit in it that names no file and does not end in `.xml`.
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        let is_tag = is_plain_word(text)
+            && text.contains(|c: char| c.is_ascii_digit())
+            && !text.ends_with(".xml")
+            && !Path::new(text).exists();
+        Ok(if is_tag { Self::Tag(text.into()) } else { Self::Path(text.into()) })
+    }
+}
+
+/// A tag becomes part of a URL and of a path.
+fn is_plain_word(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+}
+
+impl Source {
+    /// Reads and resolves the registry.
+    ///
+    /// A tag must have the hash that the supplement gives it, or else the one in `pin`, which is a
+    /// tag and its hash. A file with the hash in `pin` gets that tag.
+    pub fn resolve(&self, supplement: &Supplement, pin: Option<(&str, &str)>) -> Result<Resolved> {
+        let mut resolved = match self {
+            Self::Path(path) if path.is_dir() => return Self::Path(path.join("cl.xml")).resolve(supplement, pin),
+            Self::Path(path) => resolve(&path.display().to_string(), &read_file(path)?, supplement)?,
+            Self::Tag(tag) => {
+                let pinned = pin.filter(|(pinned, _)| pinned == tag).map(|(_, hash)| hash);
+                resolve_tag(tag, supplement.sha256_of_release(tag).or(pinned), supplement)?
+            }
+        };
+        let origin = &mut resolved.api.origin;
+        match (self, pin) {
+            _ if origin.tag.is_some() => {}
+            (Self::Tag(tag), _) => origin.tag = Some(tag.clone()),
+            (_, Some((tag, hash))) if hash == origin.sha256 => origin.tag = Some(tag.into()),
+            _ => {}
+        }
+        Ok(resolved)
+    }
+}
+
+fn resolve_tag(tag: &str, expected: Option<&str>, supplement: &Supplement) -> Result<Resolved> {
+    ensure!(is_plain_word(tag), "{tag:?} is not a tag");
+    let cache = dirs::cache_dir().context("this user has no cache folder: give the path of a cl.xml")?;
+    let cached = cache.join("clforge").join(tag).join("cl.xml");
+    let is_right = |text: &String| expected.is_none_or(|expected| sha256(text) == expected);
+    if let Some(text) = read_file(&cached).ok().filter(is_right) {
+        return Ok(resolve(&cached.display().to_string(), &text, supplement)?);
+    }
+
+    let base = env::var("CLFORGE_REGISTRY_URL").unwrap_or_else(|_| RELEASES_URL.into());
+    let url = format!("{}/{tag}/xml/cl.xml", base.trim_end_matches('/'));
+    let text = download(&url)
+        .with_context(|| format!("cannot download {url} (to work offline, give the path of a cl.xml)"))?;
+    if !is_right(&text) {
+        bail!("{url} has the SHA-256 {}, but {tag} has {}", sha256(&text), expected.unwrap_or_default());
+    }
+    // Only a registry is cached, never a proxy's error page.
+    let resolved = resolve(&url, &text, supplement)?;
+    crate::Plan::from(crate::File { path: cached, text }).apply()?;
+    Ok(resolved)
+}
+
+fn download(url: &str) -> Result<String> {
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, which a public file does not need")]
+    let crypto = Arc::new(rustls::crypto::ring::default_provider());
+    let agent = ureq::Agent::config_builder()
+        .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build())
+        .timeout_global(Some(DOWNLOAD_TIME_LIMIT))
+        .build()
+        .new_agent();
+    read_text(agent.get(url).call()?.into_body().into_reader())
+}
+
+pub(crate) fn read_file(path: &Path) -> Result<String> {
+    let text = fs::File::open(path).map_err(Into::into).and_then(read_text);
+    text.with_context(|| path.display().to_string())
+}
+
+/// Stops just past the limit, so that an endless input is refused quickly.
+fn read_text(reader: impl Read) -> Result<String> {
+    let mut bytes = Vec::new();
+    reader.take(MAX_REGISTRY_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() <= MAX_REGISTRY_BYTES, "it is larger than {} MiB", MAX_REGISTRY_BYTES >> 20);
+    String::from_utf8(bytes).or_else(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        bail!("line {} is not UTF-8: save the file as UTF-8", valid.split(|&byte| byte == b'\n').count())
+    })
+}
