@@ -13,39 +13,38 @@
 //! `95bcb00efb6cd95feb878ed2e85befe6edafb7f35342eacd6461dfad7cd4af81`.
 //! The registry is copyright The Khronos Group Inc.
 #![no_std]
-#![allow(non_camel_case_types, non_snake_case, non_upper_case_globals)]
-#![allow(unused_imports)]
+#![allow(non_camel_case_types, non_snake_case, non_upper_case_globals, unused_imports)]
 #![allow(
     clippy::approx_constant,
     clippy::needless_borrow,
     clippy::too_many_arguments,
     clippy::upper_case_acronyms
 )]
-mod command_list;
 mod constants;
 mod dispatch;
 mod errors;
-mod forwarding;
 mod functions;
-#[cfg(feature = "link")]
-mod link;
 mod loading;
-#[cfg(feature = "meta")]
-pub mod meta;
 pub mod names;
 mod tables;
 mod types;
 mod vectors;
-pub use core::ffi::{c_char, c_void};
+pub use ::core::ffi::{c_char, c_void};
 pub use constants::*;
 pub use dispatch::*;
 pub use errors::*;
 pub use functions::*;
-#[cfg(feature = "link")]
-pub use link::*;
 pub use loading::*;
 pub use tables::*;
 pub use types::*;
 pub use vectors::*;
+mod command_list;
+mod forwarding;
+#[cfg(feature = "link")]
+mod link;
+#[cfg(feature = "link")]
+pub use link::*;
+#[cfg(feature = "meta")]
+pub mod meta;
 /// The release of cl.xml that this crate was generated from, if it has a tag.
 pub const REGISTRY_TAG: Option<&str> = Some("v3.1.1");

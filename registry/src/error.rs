@@ -13,7 +13,9 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn new(file: &str, line: Option<usize>, cause: impl fmt::Display) -> Self {
-        Self { file: file.into(), line, cause: cause.to_string() }
+        // A cause may quote the file, whose control characters must not reach a terminal.
+        let escape = |c: char| if c.is_ascii_graphic() { c.to_string() } else { c.escape_debug().to_string() };
+        Self { file: file.into(), line, cause: cause.to_string().chars().map(escape).collect() }
     }
 }
 

@@ -23,6 +23,13 @@ impl Gate {
         gate
     }
 
+    /// Whether every selection that passes `other` passes this gate too.
+    pub fn covers(&self, other: &Self) -> bool {
+        let mut both = self.clone();
+        both.widen(other);
+        both == *self
+    }
+
     fn admit(&mut self, owner: &Owner) {
         let Self::Any(owners) = self else { return };
         match (owner, owners.first()) {

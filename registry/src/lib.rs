@@ -1,15 +1,18 @@
 //! Reads the Khronos OpenCL registry into one resolved model, the [`Api`].
 //!
 //! [`resolve`] joins cl.xml with the [`Supplement`], which holds what cl.xml lacks.
-//! [`Api::to_json`] and [`Api::from_json`] store the result.
+//! [`Api::to_json`] and [`Api::from_json`] store the result. [`Api::select`] cuts it down, and
+//! [`diff::Diff`] compares two.
 
 pub mod c;
+pub mod diff;
 mod error;
 mod gates;
 mod model;
 mod name;
 mod owner;
 mod resolve;
+mod select;
 mod store;
 mod supplement;
 mod types;
@@ -22,6 +25,7 @@ pub use model::*;
 pub use name::Name;
 pub use owner::{Owner, Version};
 pub use resolve::{Resolved, resolve};
+pub use select::Selection;
 pub use supplement::Supplement;
 pub use types::Types;
 pub use xml::{MAX_REGISTRY_BYTES, sha256};

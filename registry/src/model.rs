@@ -306,6 +306,23 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+impl fmt::Display for Origin {
+    /// The tag, or else the start of the hash.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.tag {
+            Some(tag) => f.write_str(tag),
+            None => write!(f, "untagged {:.12}", self.sha256),
+        }
+    }
+}
+
+impl Extension {
+    /// The extension as the owner of its items.
+    pub fn owner(&self) -> Owner {
+        Owner::Extension(self.name.clone())
+    }
+}
+
 impl Command {
     /// The position of the parameter with this name.
     pub fn position(&self, param: &str) -> Option<usize> {

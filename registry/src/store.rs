@@ -10,7 +10,7 @@ pub(crate) const FORMAT: u32 = 1;
 
 impl Api {
     /// The model of the release that this crate is pinned to, as [`Api::to_json`] wrote it.
-    pub const PINNED_JSON: &str = include_str!("../api.json");
+    pub const PINNED_JSON: &str = include_str!(concat!(env!("OUT_DIR"), "/api.json"));
 
     /// The model as indented JSON. Equal models give equal text.
     pub fn to_json(&self) -> String {

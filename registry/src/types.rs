@@ -71,7 +71,24 @@ impl<'a> Types<'a> {
         }
     }
 
-    /// Whether `ty` is a whole number or an address: all that OpenCL passes to a command.
+    /// Whether `ty` is a data pointer, or a typedef of one.
+    pub(crate) fn is_pointer(&self, ty: &Type) -> bool {
+        let root = ty.name().and_then(|name| self.root(name));
+        ty.pointee().is_some() || matches!(root, Some(TypeKind::Alias(Type::Pointer { .. })))
+    }
+
+    /// Whether Rust passes `ty` by value as C does. That is not so for arrays, nor for vectors,
+    /// which are unions in C.
+    pub(crate) fn can_pass(&self, ty: &Type) -> bool {
+        let is_scalar =
+            |ty: &Type| self.is_word(ty) || matches!(self.primitive(ty), Some(Primitive::F32 | Primitive::F64));
+        match ty.name().and_then(|name| self.root(name)) {
+            Some(TypeKind::Struct(fields)) => fields.iter().all(|field| is_scalar(&field.ty)),
+            _ => is_scalar(ty),
+        }
+    }
+
+    /// Whether `ty` is a whole number or an address: all that OpenCL 3.1 passes to a command.
     pub(crate) fn is_word(&self, ty: &Type) -> bool {
         match (ty, ty.name().and_then(|name| self.root(name))) {
             (Type::Named(_), Some(TypeKind::Alias(root))) => self.is_word(root),

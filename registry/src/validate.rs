@@ -6,6 +6,10 @@ use crate::{
 };
 use std::collections::HashSet;
 
+const MAX_VERSIONS: usize = 64;
+/// The most operators and operands in a macro with parameters. Each may add a level of brackets to its Rust.
+const MAX_MACRO_PARTS: usize = 64;
+
 fn require(holds: bool, cause: impl FnOnce() -> String) -> Result<(), String> {
     if holds { Ok(()) } else { Err(cause()) }
 }
@@ -19,7 +23,7 @@ impl Api {
     /// Checks that the model is whole. The error is the item at fault, and the cause.
     pub fn validate(&self) -> Result<(), (&str, String)> {
         let types = Types::new(&self.types);
-        let extensions = self.extensions.iter().map(|it| Owner::Extension(it.name.clone()));
+        let extensions = self.extensions.iter().map(|it| it.owner());
         let owners: HashSet<_> = self.versions.iter().copied().map(Owner::Core).chain(extensions).collect();
         let known = |list: &[Owner]| {
             list.iter().try_for_each(|owner| require(owners.contains(owner), || format!("`{owner}` is not defined")))
@@ -31,6 +35,10 @@ impl Api {
             .map_err(|cause| ("origin", cause))?;
         require(self.versions.first() == Some(&crate::Version::FIRST), || "OpenCL 1.0 is missing".into())
             .map_err(|cause| ("versions", cause))?;
+        require(self.versions.len() <= MAX_VERSIONS && self.versions.is_sorted_by(|a, b| a < b), || {
+            format!("there must be at most {MAX_VERSIONS}, in order")
+        })
+        .map_err(|cause| ("versions", cause))?;
         distinct(&self.slots).map_err(|cause| ("slots", cause))?;
         distinct(self.extensions.iter().map(|it| &it.name)).map_err(|cause| ("extensions", cause))?;
         each(&self.extensions, |it| &it.name, |it| prefixed(&it.name, "cl_").and(known(&it.depends)))?;
@@ -54,7 +62,9 @@ impl Api {
                 prefixed(&it.name, "CL_").and(require(fits, || format!("{} is not a value of `{}`", it.value, it.ty)))
             },
         )?;
-        each(&self.macros, |it| &it.name, check_macro)?;
+        let constants = self.constants.iter().filter(|it| !matches!(it.value, Value::Float(_)));
+        let integers = constants.map(|it| &it.name).collect();
+        each(&self.macros, |it| &it.name, |it| check_macro(it, &integers))?;
         each(&self.commands, |it| &it.name, |it| check_command(it, &types))
     }
 }
@@ -89,11 +99,18 @@ fn check_type(kind: &TypeKind, types: &Types) -> Result<(), String> {
     }
 }
 
-fn check_macro(item: &Macro) -> Result<(), String> {
+fn check_macro(item: &Macro, integers: &HashSet<&Name>) -> Result<(), String> {
     use BinaryOp::*;
     prefixed(&item.name, "CL_")?;
     distinct(&item.params)?;
-    item.body.parts().into_iter().try_for_each(|part| match part {
+    (item.constant_names())
+        .try_for_each(|name| require(integers.contains(name), || format!("`{name}` is not a whole number")))?;
+    let parts = item.body.parts();
+    require(parts.len() <= MAX_MACRO_PARTS, || format!("it has more than {MAX_MACRO_PARTS} operators and operands"))?;
+    parts.into_iter().try_for_each(|part| match part {
+        Expr::Binary(_, ShiftLeft | ShiftRight, count) if matches!(**count, Expr::Integer(32.., _)) => {
+            Err(format!("`{part}` shifts by more than a `cl_uint` holds"))
+        }
         Expr::Integer(0..=0xFFFF_FFFF, _) | Expr::Name(_) | Expr::Unary(UnaryOp::Complement, _) => Ok(()),
         Expr::Binary(_, Add | Subtract | Multiply | ShiftLeft | ShiftRight | BitAnd | BitXor | BitOr, _) => Ok(()),
         _ => Err(format!("`{part}` is not supported in a macro with parameters")),
@@ -101,19 +118,21 @@ fn check_macro(item: &Macro) -> Result<(), String> {
 }
 
 fn check_command(command: &Command, types: &Types) -> Result<(), String> {
+    use Primitive::*;
     prefixed(&command.name, "cl")?;
     require(!command.owners.is_empty(), || "no version or extension requires it".into())?;
     distinct(command.params.iter().map(|param| &param.name))?;
-    // A missing command must be able to fail: with a status, with a null pointer, or silently.
+    // A missing command must be able to fail: with a status, with zero, with a null pointer, or silently.
     let returns = &command.returns;
-    let can_fail = matches!(types.primitive(returns), Some(Primitive::I32 | Primitive::Void))
-        || types.is_handle(returns)
-        || matches!(returns, Type::Pointer { is_const: false, .. });
+    let can_fail = match types.primitive(returns) {
+        Some(number) => matches!(number, Void | I32 | U32 | U64 | Usize),
+        None => types.is_handle(returns) || types.is_pointer(returns),
+    };
     require(can_fail, || format!("a command that returns `{returns}` is not supported"))?;
 
     let mut references: Vec<_> = command.errcode.iter().collect();
     for param in &command.params {
-        require(types.is_word(&param.ty), || format!("passing `{}` by value is not supported", param.ty))?;
+        require(types.can_pass(&param.ty), || format!("passing `{}` by value is not supported", param.ty))?;
         if let Some(pointer) = &param.pointer {
             references.extend(&pointer.written);
             references.extend(if let Length::Param(count) = &pointer.length { Some(count) } else { None });

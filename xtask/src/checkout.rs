@@ -1,23 +1,14 @@
 //! `gen`: regenerating the crate and the model that a clforge checkout commits.
 
-use crate::{File, Plan, Source, emit, source::read_file};
-use anyhow::{Context, Result, ensure};
-use clforge_registry::{Api, Resolved, Supplement};
-use std::{collections::HashSet, env, fmt::Write, path::PathBuf};
+use crate::{File, Mode, Pin, Plan, Source, emit, model, report, source::read_file};
+use anyhow::{Context, Result};
+use clforge_registry::{Api, Supplement, diff::Diff};
+use std::{env, path::PathBuf};
 
 const SUPPLEMENT: &str = "registry/supplement";
 const MODEL: &str = "registry/api.json";
 const LOCAL_REGISTRY: &str = "registry/cl.xml";
 const CRATE: &str = "generated";
-
-/// Whether to change files.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    /// Bring the files up to date.
-    Write,
-    /// Change nothing, and fail unless the files are up to date.
-    Check,
-}
 
 /// A checkout of clforge.
 #[derive(Clone, Debug)]
@@ -34,65 +25,36 @@ impl Checkout {
         Ok(Self { root: root.context("this command only works inside a checkout of clforge")?.into() })
     }
 
+    /// The `registry/cl.xml` that the user put there, if any.
+    pub fn local_registry(&self) -> Option<Source> {
+        Some(self.root.join(LOCAL_REGISTRY)).filter(|path| path.exists()).map(Source::Path)
+    }
+
     /// Regenerates from `registry`, or else from `registry/cl.xml` or the committed model.
     /// Returns a report for the user.
     pub fn generate(&self, registry: Option<Source>, mode: Mode) -> Result<String> {
         let supplement = Supplement::read(&self.root.join(SUPPLEMENT))?;
         let model_path = self.root.join(MODEL);
         let pinned = read_file(&model_path).and_then(|json| Ok(Api::from_json(MODEL, &json)?));
-        let local = Some(self.root.join(LOCAL_REGISTRY)).filter(|path| path.exists());
 
         let mut report = String::new();
-        let (api, how) = match registry.or(local.map(Source::Path)) {
+        let (api, how) = match registry.or_else(|| self.local_registry()) {
             Some(source) => {
                 // A damaged model must not stand in the way of its own repair.
                 let pinned = pinned.ok();
-                let pin = pinned.as_ref().and_then(|api| Some((api.origin.tag.as_deref()?, &*api.origin.sha256)));
-                let resolved = source.resolve(&supplement, pin)?;
-                report += &news(pinned.as_ref(), &resolved);
+                let resolved = source.resolve(&supplement, pinned.as_ref().and_then(|api| Pin::of(&api.origin)))?;
+                if let Some(pinned) = pinned.as_ref().filter(|pinned| pinned.origin != resolved.api.origin) {
+                    report += &Diff::between(pinned, &resolved.api).to_string();
+                }
+                report += &report::remarks(&resolved.notes, &resolved.api, pinned.as_ref());
                 (resolved.api, "from cl.xml")
             }
-            None => (committed(pinned, &supplement)?, "from the committed model, offline"),
+            None => (model::committed(pinned, &supplement)?, "from the committed model, offline"),
         };
 
-        let mut plan = Plan::for_folder(&self.root.join(CRATE), emit::sys_crate(&api)?)?;
-        plan.add(File { path: model_path, text: api.to_json() });
-        let outcome = match plan.changes() {
-            0 => "up to date".into(),
-            changes => format!("{changes} files changed"),
-        };
-        ensure!(
-            mode == Mode::Write || plan.changes() == 0,
-            "the generated files are not up to date:\n{plan}run the same command without --check"
-        );
-        plan.apply()?;
-        let release = api.origin.tag.as_deref().unwrap_or("an untagged registry");
-        let (commands, constants, extensions) = (api.commands.len(), api.constants.len(), api.extensions.len());
-        writeln!(
-            report,
-            "{release} {how}: {commands} commands, {constants} constants, {extensions} extensions; {outcome}"
-        )?;
-        Ok(report)
+        let mut plan = Plan::for_crate(&self.root.join(CRATE), emit::sys_crate(&api)?)?;
+        plan.add_outside(File { path: model_path, text: api.to_json() })?;
+        let changes = plan.carry_out(mode)?;
+        Ok(report + &format!("{} {how}: {}\n", api.origin, report::summary(&api, changes)))
     }
-}
-
-/// The committed model, unless the supplement has changed since it was made.
-fn committed(pinned: Result<Api>, supplement: &Supplement) -> Result<Api> {
-    let api =
-        pinned.context("cannot use the committed model (`cargo xtask gen --registry PATH|TAG` makes a new one)")?;
-    ensure!(
-        api.origin.supplement_sha256 == supplement.sha256(),
-        "{SUPPLEMENT} has changed since {MODEL} was made: run `cargo xtask gen --registry {}`",
-        api.origin.tag.as_deref().unwrap_or("PATH")
-    );
-    Ok(api)
-}
-
-/// The registry's defects, and the guesses that the pinned model did not already make.
-fn news(pinned: Option<&Api>, resolved: &Resolved) -> String {
-    let known: HashSet<_> = pinned.iter().flat_map(|api| &api.guesses).collect();
-    let guesses = resolved.api.guesses.iter().filter(|guess| !known.contains(guess));
-    (resolved.notes.iter().map(|note| format!("note: {note}\n")))
-        .chain(guesses.map(|guess| format!("guess: {guess}\n")))
-        .collect()
 }

@@ -1,11 +1,31 @@
 //! Generates an OpenCL bindings crate from the model that `clforge-registry` resolves.
+//!
+//! [`Vendor`] writes a standalone crate, from another project's xtask for example:
+//!
+//! ```no_run
+//! use clforge_gen::{Mode, Selection, Vendor};
+//!
+//! let selection = Selection { api: "1.2".parse().ok(), ..Selection::default() };
+//! let vendor = Vendor { selection: Some(selection), ..Vendor::new("vendor/opencl") };
+//! print!("{}", vendor.run(Mode::Write)?);
+//! # anyhow::Ok(())
+//! ```
+//!
+//! [`module`] gives a build script the same bindings as one file to `include!`.
 
 mod checkout;
 pub mod emit;
+mod model;
 mod output;
+mod report;
 mod source;
+mod stamp;
+mod vendor;
 
-pub use checkout::{Checkout, Mode};
+pub use checkout::Checkout;
 pub use clforge_registry as registry;
-pub use output::{File, Plan};
-pub use source::Source;
+pub use clforge_registry::{Selection, Version};
+pub use model::diff;
+pub use output::{File, Mode, Plan};
+pub use source::{Pin, Source};
+pub use vendor::{Vendor, module};

@@ -1,21 +1,18 @@
 //! Where a cl.xml comes from: a file, or a download.
 
+use crate::{File, Mode, Plan};
 use anyhow::{Context, Result, bail, ensure};
-use clforge_registry::{MAX_REGISTRY_BYTES, Resolved, Supplement, resolve, sha256};
+use clforge_registry::{MAX_REGISTRY_BYTES, Origin, Resolved, Supplement, resolve, sha256};
 use std::{
     convert::Infallible,
     env, fs,
     io::Read,
     path::{Path, PathBuf},
     str::FromStr,
-    sync::Arc,
-    time::Duration,
 };
-use ureq::tls::TlsConfig;
 
 /// The folder on the web that holds `TAG/xml/cl.xml`, unless `CLFORGE_REGISTRY_URL` names another.
 const RELEASES_URL: &str = "https://raw.githubusercontent.com/KhronosGroup/OpenCL-Docs";
-const DOWNLOAD_TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// A release of cl.xml.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,17 +42,35 @@ fn is_plain_word(text: &str) -> bool {
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
 }
 
+/// A tag, and the hash that its cl.xml had when it was last used.
+#[derive(Clone, Copy, Debug)]
+pub struct Pin<'a> {
+    /// The tag.
+    pub tag: &'a str,
+    /// The hash.
+    pub sha256: &'a str,
+}
+
+impl<'a> Pin<'a> {
+    /// The pin of a model that has a tag.
+    pub fn of(origin: &'a Origin) -> Option<Self> {
+        Some(Self { tag: origin.tag.as_deref()?, sha256: &origin.sha256 })
+    }
+}
+
 impl Source {
     /// Reads and resolves the registry.
     ///
-    /// A tag must have the hash that the supplement gives it, or else the one in `pin`, which is a
-    /// tag and its hash. A file with the hash in `pin` gets that tag.
-    pub fn resolve(&self, supplement: &Supplement, pin: Option<(&str, &str)>) -> Result<Resolved> {
+    /// A tag must have the hash that the supplement gives it, or else the one in `pin`. A file with
+    /// the hash in `pin` gets that tag.
+    pub fn resolve(&self, supplement: &Supplement, pin: Option<Pin>) -> Result<Resolved> {
         let mut resolved = match self {
-            Self::Path(path) if path.is_dir() => return Self::Path(path.join("cl.xml")).resolve(supplement, pin),
-            Self::Path(path) => resolve(&path.display().to_string(), &read_file(path)?, supplement)?,
+            Self::Path(path) => {
+                let path = registry_file(path);
+                resolve(&path.display().to_string(), &read_file(&path)?, supplement)?
+            }
             Self::Tag(tag) => {
-                let pinned = pin.filter(|(pinned, _)| pinned == tag).map(|(_, hash)| hash);
+                let pinned = pin.filter(|pin| pin.tag == tag).map(|pin| pin.sha256);
                 resolve_tag(tag, supplement.sha256_of_release(tag).or(pinned), supplement)?
             }
         };
@@ -63,20 +78,34 @@ impl Source {
         match (self, pin) {
             _ if origin.tag.is_some() => {}
             (Self::Tag(tag), _) => origin.tag = Some(tag.clone()),
-            (_, Some((tag, hash))) if hash == origin.sha256 => origin.tag = Some(tag.into()),
+            (_, Some(pin)) if pin.sha256 == origin.sha256 => origin.tag = Some(pin.tag.into()),
             _ => {}
         }
         Ok(resolved)
     }
 }
 
+/// A folder stands for the cl.xml in it.
+pub(crate) fn registry_file(path: &Path) -> PathBuf {
+    if path.is_dir() { path.join("cl.xml") } else { path.into() }
+}
+
+fn cache_path(tag: &str) -> Result<PathBuf> {
+    let cache = dirs::cache_dir().context("this user has no cache folder")?;
+    Ok(cache.join("clforge").join(tag).join("cl.xml"))
+}
+
+/// Keeps a release for later runs. Without a cache that can be written, they download it.
+pub(crate) fn cache(tag: &str, text: String) {
+    let _ = cache_path(tag).and_then(|path| Plan::from(File { path, text }).carry_out(Mode::Write));
+}
+
 fn resolve_tag(tag: &str, expected: Option<&str>, supplement: &Supplement) -> Result<Resolved> {
     ensure!(is_plain_word(tag), "{tag:?} is not a tag");
-    let cache = dirs::cache_dir().context("this user has no cache folder: give the path of a cl.xml")?;
-    let cached = cache.join("clforge").join(tag).join("cl.xml");
     let is_right = |text: &String| expected.is_none_or(|expected| sha256(text) == expected);
-    if let Some(text) = read_file(&cached).ok().filter(is_right) {
-        return Ok(resolve(&cached.display().to_string(), &text, supplement)?);
+    let cached = cache_path(tag).and_then(|path| read_file(&path)).ok().filter(is_right);
+    if let Some(resolved) = cached.and_then(|text| resolve(tag, &text, supplement).ok()) {
+        return Ok(resolved);
     }
 
     let base = env::var("CLFORGE_REGISTRY_URL").unwrap_or_else(|_| RELEASES_URL.into());
@@ -88,19 +117,26 @@ fn resolve_tag(tag: &str, expected: Option<&str>, supplement: &Supplement) -> Re
     }
     // Only a registry is cached, never a proxy's error page.
     let resolved = resolve(&url, &text, supplement)?;
-    crate::Plan::from(crate::File { path: cached, text }).apply()?;
+    cache(tag, text);
     Ok(resolved)
 }
 
+#[cfg(feature = "download")]
 fn download(url: &str) -> Result<String> {
+    const TIME_LIMIT: std::time::Duration = std::time::Duration::from_secs(60);
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, which a public file does not need")]
-    let crypto = Arc::new(rustls::crypto::ring::default_provider());
+    let crypto = rustls::crypto::ring::default_provider().into();
     let agent = ureq::Agent::config_builder()
-        .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build())
-        .timeout_global(Some(DOWNLOAD_TIME_LIMIT))
+        .tls_config(ureq::tls::TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build())
+        .timeout_global(Some(TIME_LIMIT))
         .build()
         .new_agent();
     read_text(agent.get(url).call()?.into_body().into_reader())
+}
+
+#[cfg(not(feature = "download"))]
+fn download(_: &str) -> Result<String> {
+    bail!("clforge-gen was built without its feature `download`")
 }
 
 pub(crate) fn read_file(path: &Path) -> Result<String> {

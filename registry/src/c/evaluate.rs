@@ -106,8 +106,21 @@ pub fn evaluate(expr: &Expr, width: Width, scope: &dyn Scope) -> Result<Number, 
         Expr::Cast(ty, _) => Err(format!("a number cannot have the type `{ty}`")),
         Expr::Unary(op, operand) => unary(*op, value(operand)?, width),
         Expr::Binary(left, op, right) => binary(value(left)?, *op, value(right)?, width),
-        Expr::Conditional(three) => value(&three[if value(&three[0])?.is_true() { 1 } else { 2 }]),
+        Expr::Conditional(three) => {
+            let [condition, then, otherwise] = &**three;
+            let (taken, other) = if value(condition)?.is_true() { (then, otherwise) } else { (otherwise, then) };
+            // The other branch has a say in the type, and may be meaningless on this target.
+            let taken = value(taken)?;
+            value(other).map_or(Ok(taken), |other| taken.cast(common_type(taken, other, width), width))
+        }
     }
+}
+
+/// C's usual arithmetic conversions.
+fn common_type(left: Number, right: Number, width: Width) -> Primitive {
+    use Primitive::*;
+    let operand_types = [left.promoted(width), right.promoted(width)];
+    [F64, F32, U64, I64, U32].into_iter().find(|ty| operand_types.contains(ty)).unwrap_or(I32)
 }
 
 fn standard_limit(name: &str, width: Width) -> Option<Number> {
@@ -140,7 +153,7 @@ fn unary(op: UnaryOp, operand: Number, width: Width) -> Result<Number, String> {
 }
 
 fn binary(left: Number, op: BinaryOp, right: Number, width: Width) -> Result<Number, String> {
-    use {BinaryOp::*, Primitive::*};
+    use BinaryOp::*;
     if let (ShiftLeft | ShiftRight, Number::Integer(value, _), Number::Integer(count, _)) = (op, left, right) {
         let ty = left.promoted(width);
         if !(0..ty.integer_bits(width).map_or(0, i128::from)).contains(&count) {
@@ -148,9 +161,7 @@ fn binary(left: Number, op: BinaryOp, right: Number, width: Width) -> Result<Num
         }
         return Number::Integer(if op == ShiftLeft { value << count } else { value >> count }, ty).cast(ty, width);
     }
-    // C's usual arithmetic conversions.
-    let operand_types = [left.promoted(width), right.promoted(width)];
-    let ty = [F64, F32, U64, I64, U32].into_iter().find(|ty| operand_types.contains(ty)).unwrap_or(I32);
+    let ty = common_type(left, right, width);
     let (left, right) = (left.cast(ty, width)?, right.cast(ty, width)?);
     let order = match (left, right) {
         (Number::Integer(a, _), Number::Integer(b, _)) => Some(a.cmp(&b)),

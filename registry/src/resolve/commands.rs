@@ -107,6 +107,9 @@ fn describe_params(command: &mut Command, types: &Types, context: &mut Context) 
         let path = format!("{}.{}", command.name, command.params[position].name);
         let entry =
             context.entry_for("commands.toml", &context.supplement.commands.params, |entry| &entry.names, &path);
+        if !types.is_word(&command.params[position].ty) {
+            context.guesses.push(format!("{path} is no whole number or address: tools that read `meta` need work"));
+        }
         let mut pointer = pointer(command, position, types);
         if let Some(pointer) = &mut pointer {
             pointer.direction = entry.and_then(|entry| entry.direction).unwrap_or(pointer.direction);

@@ -90,14 +90,14 @@ pub fn read<'a>(
     let mut extensions = Vec::new();
     for node in root.elements("extensions").flat_map(|list| list.elements("extension")) {
         let extension = extension(node, supplement)?;
-        let owner = Owner::Extension(extension.name.clone());
+        let owner = extension.owner();
         requirements.add(&owner, node)?;
         if !owners.insert(owner) {
             return Err(node.fault(format!("{} is defined twice", extension.name)));
         }
         extensions.push(extension);
     }
-    extensions.sort_by_cached_key(|extension| Owner::Extension(extension.name.clone()));
+    extensions.sort_by_cached_key(|extension| extension.owner());
     for Extension { name, depends, .. } in &mut extensions {
         let is_foreign = |owner: &mut Owner| !owners.contains(owner) || owner.to_string() == name.as_str();
         for owner in depends.extract_if(.., is_foreign) {

@@ -42,7 +42,9 @@ pub fn read<'a>(root: Node<'a, 'a>, context: &mut Context<'a>) -> Result<Declare
         };
         match node.required("category")? {
             // The declarator parser knows C's own types.
-            "basetype" => {}
+            "basetype" if words.is_empty() => {
+                context.offsets.extend(node.required("name")?.parse().ok().map(|name| (name, offset)));
+            }
             "include" if words.starts_with("#include") => {}
             "include" => foreign.push((node.required("name")?.parse::<Name>().at(offset)?, offset)),
             "struct" => {
@@ -57,7 +59,7 @@ pub fn read<'a>(root: Node<'a, 'a>, context: &mut Context<'a>) -> Result<Declare
                     declared.defines.push((define, offset));
                 }
             }
-            "define" => {
+            "define" | "basetype" => {
                 let (name, typedef) = c::parse_typedef(&code).at(offset)?;
                 let kind = match typedef {
                     Typedef::Alias(ty) => TypeKind::Alias(ty),

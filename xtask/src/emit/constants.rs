@@ -10,13 +10,13 @@ use clforge_registry::{
     Constant, Extension, Macro, Owner, Value,
     c::{BinaryOp, Expr, Primitive},
 };
-use proc_macro2::{Literal, TokenStream};
+use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
 use std::collections::HashSet;
 
 pub fn emit(model: &Model) -> Result<Vec<File>> {
     let api = model.api;
-    let owners: Vec<_> = api.extensions.iter().map(|it| Owner::Extension(it.name.clone())).collect();
+    let owners: Vec<_> = api.extensions.iter().map(|it| it.owner()).collect();
     let is_uint = |it: &&Constant| model.types.primitive(&it.ty) == Some(Primitive::U32);
     let uints = api.constants.iter().filter(is_uint).map(|it| it.name.as_str()).collect();
     let extensions = api.extensions.iter().zip(&owners).map(|(it, owner)| (Some(owner), identity(model, it, owner)));
@@ -111,6 +111,10 @@ pub fn revision(extension: &Extension) -> TokenStream {
     integer(i128::from(major) << 22 | i128::from(minor) << 12 | i128::from(patch))
 }
 
+pub fn identity_names(extension: &Extension) -> [Ident; 2] {
+    ["NAME", "VERSION"].map(|what| format_ident!("{}_EXTENSION_{what}", extension.name.to_uppercase()))
+}
+
 /// The two macros that Khronos' headers define for an extension.
 fn identity(model: &Model, extension: &Extension, owner: &Owner) -> TokenStream {
     let mut about = docs::provenance(std::slice::from_ref(owner), None);
@@ -127,8 +131,7 @@ fn identity(model: &Model, extension: &Extension, owner: &Owner) -> TokenStream 
     let (major, minor, patch) = extension.revision;
     let (about, revision_docs) =
         (docs::lines(&about), docs::lines(&format!("Revision {major}.{minor}.{patch} of `{owner}`.")));
-    let (text, upper) = (extension.name.as_str(), extension.name.to_uppercase());
-    let (name, version) = (format_ident!("{upper}_EXTENSION_NAME"), format_ident!("{upper}_EXTENSION_VERSION"));
+    let (text, [name, version]) = (extension.name.as_str(), identity_names(extension));
     let (cfg, revision) = (model.cfg_of(owner), revision(extension));
     quote! {
         #about #cfg pub const #name: &str = #text;

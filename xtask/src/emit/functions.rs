@@ -12,9 +12,11 @@ use quote::quote;
 
 pub fn emit(model: &Model) -> Result<Vec<File>> {
     let types = model.api.commands.iter().map(|command| (command.owners.first(), pointer_types(model, command)));
-    let mut files = module_by_vendor("functions", "Function-pointer types", types)?;
-    files.push(source_file("link.rs", "The functions that a loader exports, bound at link time.", link(model))?);
-    Ok(files)
+    module_by_vendor("functions", "Function-pointer types", types)
+}
+
+pub fn emit_link(model: &Model) -> Result<Vec<File>> {
+    Ok(vec![source_file("link.rs", "The functions that a loader exports, bound at link time.", link(model))?])
 }
 
 fn pointer_types(model: &Model, command: &Command) -> TokenStream {

@@ -1,48 +1,89 @@
 //! Cargo.toml, and the other files beside the source.
 
-use super::{Model, header, syntax::feature};
-use crate::File;
+use super::{Form, Model, header, syntax::feature};
+use crate::{File, stamp::Stamp, vendor::SYS_CRATE};
 use anyhow::Result;
-use clforge_registry::{Extension, Owner};
+use clforge_registry::{Api, Extension, Owner, Selection, Version};
 use std::fmt::Write;
 
 /// The oldest Rust that builds the generated crate.
 const RUST_VERSION: &str = "1.77";
 
 pub fn emit(model: &Model) -> Result<Vec<File>> {
-    let file = |path: &str, text: String| File { path: path.into(), text: header("#") + &text };
-    Ok(vec![
-        file("Cargo.toml", manifest(model)?),
+    let file = |path: &str, text: String| File { path: path.into(), text: header("#", "") + &text };
+    let mut files = vec![
+        file("Cargo.toml", package(model)? + &features(model)?),
         file("rustfmt.toml", "# The generator formats this crate.\ndisable_all_formatting = true\n".into()),
-    ])
+    ];
+    if let Form::Vendored(stamp) = model.form {
+        files.push(File { path: "README.md".into(), text: header("<!--", " -->") + &readme(model, stamp) });
+    }
+    Ok(files)
 }
 
-fn manifest(model: &Model) -> Result<String> {
-    let api = model.api;
+fn package(model: &Model) -> Result<String> {
+    let (name, description, tables) = match model.form {
+        Form::Vendored(stamp) => {
+            let tables = format!("{}\n[lib]\ntest = false\ndoctest = false\n", stamp.to_toml()?);
+            (stamp.name.as_str(), "OpenCL bindings", tables)
+        }
+        _ => (SYS_CRATE, "The whole OpenCL API", "[package.metadata.docs.rs]\nall-features = true\n".into()),
+    };
     let version = env!("CARGO_PKG_VERSION");
-    let levels: Vec<_> = api.versions.iter().skip(1).map(|version| feature(&Owner::Core(*version))).collect();
-    let mut text = format!(
+    // A `[workspace]` table would keep the crate from being a member of another project's workspace.
+    Ok(format!(
         r#"[package]
-name = "clforge-sys"
-description = "The whole OpenCL API, generated from the Khronos registry"
+name = "{name}"
+description = "{description}, generated from the Khronos registry"
 version = "{version}"
 edition = "2021"
 rust-version = "{RUST_VERSION}"
 license = "MIT OR Apache-2.0"
 
-[package.metadata.docs.rs]
-all-features = true
-
-[features]
+{tables}
 "#
-    );
+    ))
+}
+
+fn readme(model: &Model, stamp: &Stamp) -> String {
+    let Api { versions, extensions, origin, .. } = model.api;
+    let newest = versions.iter().max().unwrap_or(&Version::FIRST);
+    let mut contents = format!("OpenCL {newest}");
+    match (stamp.selection() == Selection::default(), &extensions[..]) {
+        (true, _) => contents += " and every extension (beta ones need the feature `beta`)",
+        (false, []) => {}
+        (false, extensions) => extensions.iter().for_each(|it| contents += &format!(", `{}`", it.name)),
+    }
+    if !stamp.only.is_empty() {
+        contents += &format!("; of the commands, only `{}`", stamp.only.join("`, `"));
+    }
+    include_str!("fixed/readme.md")
+        .replace("{package}", &stamp.name)
+        .replace("{crate}", &stamp.name.replace('-', "_"))
+        .replace("{contents}", &contents)
+        .replace("{origin}", &origin.to_string())
+        .replace("{rust}", RUST_VERSION)
+}
+
+fn features(model: &Model) -> Result<String> {
+    let api = model.api;
+    let levels: Vec<_> = api.versions.iter().skip(1).map(|version| feature(&Owner::Core(*version))).collect();
+    let mut text = String::from("[features]\n");
     let names = |beta: bool| -> Vec<_> {
         api.extensions.iter().filter(|it| it.beta == beta).map(|it| it.name.as_str()).collect()
     };
     let newest = levels.last().map(String::as_str);
-    writeln!(text, "default = {:?}", newest.into_iter().chain(["extensions"]).collect::<Vec<_>>())?;
+    // A selection has a beta extension only because it was asked for.
+    let is_cut_down = matches!(model.form, Form::Vendored(stamp) if stamp.selection() != Selection::default());
+    let default: Vec<_> = newest.into_iter().chain(["extensions"]).chain(is_cut_down.then_some("beta")).collect();
+    writeln!(text, "default = {default:?}")?;
     writeln!(text, "# Declarations that are bound at link time, to the system's OpenCL library.\nlink = []")?;
-    writeln!(text, "# A description of every command, for layers and other tools.\nmeta = [\"default\", \"beta\"]")?;
+    if let Form::Sys = model.form {
+        writeln!(
+            text,
+            "# A description of every command, for layers and other tools.\nmeta = [\"default\", \"beta\"]"
+        )?;
+    }
     writeln!(text, "\n# Each version implies the one before. OpenCL 1.0 is always present.")?;
     for (position, level) in levels.iter().enumerate() {
         writeln!(text, "{level} = {:?}", &levels[position.saturating_sub(1)..position])?;

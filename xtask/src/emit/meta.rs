@@ -9,7 +9,7 @@ use super::{
 use crate::File;
 use anyhow::Result;
 use clforge_registry::{
-    Command, Direction, Effect, Length, Name, Owner, Param, TypeDef, TypeKind, Value,
+    Command, Direction, Effect, Length, Name, Param, TypeDef, TypeKind, Value,
     c::{Primitive, Type},
 };
 use proc_macro2::TokenStream;
@@ -119,8 +119,7 @@ impl Meta<'_> {
         let names: Vec<_> = commands.iter().map(|command| ident(&command.name)).collect();
         let texts = commands.iter().map(|command| command.name.as_str());
         let slots = commands.iter().filter_map(|command| self.model.slot(command)).map(index);
-        let extensions: HashMap<_, _> =
-            api.extensions.iter().map(|it| (Owner::Extension(it.name.clone()), it)).collect();
+        let extensions: HashMap<_, _> = api.extensions.iter().map(|it| (it.owner(), it)).collect();
         let infos = commands.iter().map(|command| {
             let source = match (command.core_version(), command.owners.first().and_then(|owner| extensions.get(owner)))
             {

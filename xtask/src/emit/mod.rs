@@ -4,17 +4,21 @@ mod command_list;
 mod constants;
 mod docs;
 mod functions;
+mod inline;
 mod manifest;
 mod meta;
 mod names;
+mod namespace;
 mod root;
 mod syntax;
 mod tables;
 mod types;
 
-use crate::{File, output::MARKER};
+pub(crate) use syntax::is_keyword;
+
+use crate::{File, output::MARKER, stamp::Stamp};
 use anyhow::{Context, Result};
-use clforge_registry::{Api, Command, Gates, Owner, Types};
+use clforge_registry::{Api, Command, Gates, Name, Owner, Types};
 use proc_macro2::TokenStream;
 use quote::quote;
 use std::{
@@ -25,45 +29,67 @@ use std::{
 /// Makes some files of the crate.
 type Emitter = fn(&Model) -> Result<Vec<File>>;
 
-const EMITTERS: [Emitter; 9] = [
-    manifest::emit,
-    root::emit,
-    types::emit,
-    constants::emit,
-    functions::emit,
-    tables::emit,
-    names::emit,
-    command_list::emit,
-    meta::emit,
-];
+/// The bindings themselves.
+const BINDINGS: &[Emitter] = &[root::emit, types::emit, constants::emit, functions::emit, tables::emit, names::emit];
+/// What only a crate of its own can have.
+const CRATE: &[Emitter] = &[manifest::emit, command_list::emit, functions::emit_link];
+/// What only clforge's runtime has a use for.
+const RUNTIME: &[Emitter] = &[meta::emit];
+
+/// What the bindings are made into.
+#[derive(Clone, Copy)]
+enum Form<'a> {
+    /// `clforge-sys`, as the checkout commits it.
+    Sys,
+    /// A crate for another project.
+    Vendored(&'a Stamp),
+    /// A module of another crate. It has no features: all that was selected is present.
+    Module,
+}
 
 /// The files of `clforge-sys`, with paths relative to the crate.
 pub fn sys_crate(api: &Api) -> Result<Vec<File>> {
-    let model = Model::new(api);
-    let outputs = thread::scope(|scope| {
-        let running = EMITTERS.map(|emitter| {
-            scope.spawn({
-                let model = &model;
-                move || emitter(model)
-            })
-        });
-        running.map(|thread| thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload)))
-    });
-    Ok(outputs.into_iter().collect::<Result<Vec<_>>>()?.concat())
+    Model::new(api, api, Form::Sys).emit(&[RUNTIME, BINDINGS, CRATE])
+}
+
+/// The files of a standalone crate with a `part` of the `whole` API.
+pub(crate) fn vendored_crate(part: &Api, whole: &Api, stamp: &Stamp) -> Result<Vec<File>> {
+    Model::new(part, whole, Form::Vendored(stamp)).emit(&[CRATE, BINDINGS])
+}
+
+/// One source file that defines the module `name`, with a `part` of the `whole` API.
+pub(crate) fn module(name: &Name, part: &Api, whole: &Api) -> Result<String> {
+    inline::module(name, &Model::new(part, whole, Form::Module).emit(&[BINDINGS])?)
 }
 
 /// The model, with the indexes that emitters share.
 struct Model<'a> {
     api: &'a Api,
+    /// The model that `api` was selected from.
+    whole: &'a Api,
+    form: Form<'a>,
     types: Types<'a>,
     gates: Gates<'a>,
     slots: HashMap<&'a str, usize>,
 }
 
 impl<'a> Model<'a> {
-    fn new(api: &'a Api) -> Self {
+    fn new(api: &'a Api, whole: &'a Api, form: Form<'a>) -> Self {
         let slots = api.slots.iter().enumerate().map(|(slot, name)| (name.as_str(), slot)).collect();
-        Self { api, types: Types::new(&api.types), gates: Gates::new(api), slots }
+        Self { api, whole, form, types: Types::new(&api.types), gates: Gates::new(api), slots }
+    }
+
+    /// Runs each emitter on a thread of its own.
+    fn emit(&self, emitters: &[&[Emitter]]) -> Result<Vec<File>> {
+        namespace::check(self.api)?;
+        thread::scope(|scope| {
+            let running: Vec<_> = emitters.concat().into_iter().map(|emit| scope.spawn(move || emit(self))).collect();
+            let mut files = Vec::new();
+            for thread in running {
+                files.extend(thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?);
+            }
+            Ok(files)
+        })
     }
 
     /// The command's place in the ICD dispatch table, if it has one.
@@ -72,13 +98,14 @@ impl<'a> Model<'a> {
     }
 }
 
-fn header(comment: &str) -> String {
-    format!("{comment} {MARKER} from the Khronos OpenCL registry. Do not edit.\n")
+/// The first line of a file, between the marks of a comment.
+fn header(open: &str, close: &str) -> String {
+    format!("{open} {MARKER} from the Khronos OpenCL registry. Do not edit.{close}\n")
 }
 
 /// A source file that is the same for every registry.
 fn fixed_file(path: &str, text: &str) -> File {
-    File { path: format!("src/{path}").into(), text: header("//") + text }
+    File { path: format!("src/{path}").into(), text: header("//", "") + text }
 }
 
 /// Formats items. What does not parse is refused here, before anything is written.

@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, HashSet};
 
 pub fn emit(model: &Model) -> Result<Vec<File>> {
     Ok(vec![
-        source_file("errors.rs", "The names of status codes.", errors(model.api))?,
+        source_file("errors.rs", "The names of status codes.", errors(model.whole))?,
         fixed_file("names/mod.rs", include_str!("fixed/names.rs")),
         source_file("names/groups.rs", "One table for each group of constants.", tables(model))?,
     ])
@@ -23,6 +23,7 @@ fn number(constant: &Constant) -> Option<i128> {
     if let Value::Integer(value) = constant.value { Some(value) } else { None }
 }
 
+/// Takes the whole API, because a driver may return any code, whatever was selected.
 fn errors(api: &Api) -> TokenStream {
     let errors = api.constants.iter().filter(|it| it.error).filter_map(|it| Some((number(it)?, it.name.as_str())));
     let entries = errors.clone().map(|(code, name)| {

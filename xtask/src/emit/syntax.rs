@@ -1,6 +1,6 @@
 //! The model's names, types, numbers and gates as Rust.
 
-use super::Model;
+use super::{Form, Model};
 use clforge_registry::{
     Command, Gate, Owner, Version,
     c::{Primitive, Type},
@@ -17,6 +17,11 @@ const KEYWORDS: [&str; 48] = [
 ];
 /// These cannot be raw identifiers, or would be read as patterns.
 const UNSPEAKABLE: [&str; 9] = ["_", "crate", "self", "Self", "super", "Some", "None", "Ok", "Err"];
+
+/// Whether Rust gives the name a meaning of its own.
+pub fn is_keyword(name: &str) -> bool {
+    KEYWORDS.binary_search(&name).is_ok() || UNSPEAKABLE.contains(&name)
+}
 
 /// `name` must be a C identifier, as every name in the model is.
 pub fn ident(name: &str) -> Ident {
@@ -149,7 +154,7 @@ impl Model<'_> {
     }
 
     fn condition_of(&self, gate: &Gate) -> Option<TokenStream> {
-        let Gate::Any(owners) = gate else { return None };
+        let (Gate::Any(owners), Form::Sys | Form::Vendored(_)) = (gate, self.form) else { return None };
         let features = owners.iter().map(feature);
         Some(if owners.len() == 1 { quote!(#(feature = #features)*) } else { quote!(any(#(feature = #features),*)) })
     }

@@ -20,7 +20,7 @@ pub fn emit(model: &Model) -> Result<Vec<File>> {
         command.owners.iter().for_each(|owner| commands_of.entry(owner).or_default().push(command));
     }
     let extensions = api.extensions.iter().filter_map(|extension| {
-        let (owner, commands) = commands_of.get_key_value(&Owner::Extension(extension.name.clone()))?;
+        let (owner, commands) = commands_of.get_key_value(&extension.owner())?;
         Some((Some(*owner), extension_table(model, extension, owner, commands)))
     });
     let mut files =
@@ -72,7 +72,7 @@ fn extension_table(model: &Model, extension: &Extension, owner: &Owner, commands
 }
 
 /// `cl_khr_gl_sharing` gives `KhrGlSharing`.
-fn table_name(extension: &str) -> Ident {
+pub fn table_name(extension: &str) -> Ident {
     let words = extension.split('_').skip(1).filter(|word| !word.is_empty());
     let name: String = words.map(|word| word[..1].to_uppercase() + &word[1..].to_lowercase()).collect();
     ident(&if name.starts_with(char::is_alphabetic) { name } else { format!("Cl{name}") })

@@ -22,7 +22,7 @@ pub trait Extension: Copy + Send + Sync + 'static {
     unsafe fn load(lookup: impl FnMut(&CStr) -> *mut c_void) -> Self;
 }
 
-/// What a command returns: a status, an address, or nothing.
+/// What a command returns: a status, an address, a count, or nothing.
 pub trait Outcome {
     /// The result of a call that failed with `status`.
     fn failure(status: i32) -> Self;
@@ -41,6 +41,25 @@ impl<T> Outcome for *mut T {
         core::ptr::null_mut()
     }
 }
+
+impl<T> Outcome for *const T {
+    #[inline]
+    fn failure(_: i32) -> Self {
+        core::ptr::null()
+    }
+}
+
+macro_rules! fails_with_zero {
+    ($($number:ty),*) => {$(
+        impl Outcome for $number {
+            #[inline]
+            fn failure(_: i32) -> Self {
+                0
+            }
+        }
+    )*};
+}
+fails_with_zero!(u32, u64, usize);
 
 impl Outcome for () {
     #[inline]
