@@ -1,5 +1,7 @@
 //! The command line: `cargo xtask` in a checkout, `clforge-gen` when installed.
 
+mod dist;
+
 use anyhow::Context;
 use clap::{Parser, Subcommand};
 use clforge_gen::{Checkout, Mode, Selection, Source, Vendor, Version};
@@ -63,6 +65,8 @@ enum Command {
         #[arg(long)]
         check: bool,
     },
+    /// Builds libOpenCL, the layers and the clforge command into target/dist
+    Dist,
 }
 
 fn mode(check: bool) -> Mode {
@@ -72,6 +76,7 @@ fn mode(check: bool) -> Mode {
 fn run(command: Command) -> anyhow::Result<String> {
     match command {
         Command::Gen { registry, check } => Checkout::find()?.generate(registry, mode(check)),
+        Command::Dist => dist::dist(&Checkout::find()?.root),
         Command::Diff { old, new, json } => {
             let diff = clforge_gen::diff(&old, &new)?;
             Ok(if json { diff.to_json() } else { diff.to_string() })

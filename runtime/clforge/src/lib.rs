@@ -10,6 +10,8 @@
 mod error;
 mod library;
 pub mod loading;
+#[cfg(feature = "shim")]
+pub mod shim;
 
 pub use clforge_sys as sys;
 pub use error::{Error, Result};

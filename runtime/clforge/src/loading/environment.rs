@@ -3,6 +3,7 @@ use std::{
     ffi::OsString,
     fmt,
     io::{self, Write},
+    sync::atomic::{AtomicBool, Ordering},
 };
 
 /// A variable that names code or an output path, unless it is empty or the process is privileged.
@@ -12,17 +13,40 @@ pub fn trusted_variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty() && !is_privileged())
 }
 
+static LOG_IS_ENABLED: AtomicBool = AtomicBool::new(false);
+
+/// Turns the log on, whatever `CLFORGE_LOG` says.
+#[cfg(feature = "loader")]
+pub(crate) fn enable_log() {
+    LOG_IS_ENABLED.store(true, Ordering::Relaxed);
+}
+
 /// Writes a line to stderr if `CLFORGE_LOG` is `1`.
 pub fn log(line: fmt::Arguments) {
-    if env::var_os("CLFORGE_LOG").is_some_and(|value| value == "1") {
+    if LOG_IS_ENABLED.load(Ordering::Relaxed) || env::var_os("CLFORGE_LOG").is_some_and(|value| value == "1") {
         // One write keeps the line whole among threads, and a closed stderr is not our problem.
-        let _ = io::stderr().write_all(format!("clforge: {line}\n").as_bytes());
+        let _ = io::stderr().write_all(format!("clforge: {}\n", printable(&line.to_string())).as_bytes());
     }
 }
 
-// These are declared here so that an application does not have to compile the libc crate.
+/// Text from a file or a driver, with the characters that would command a terminal escaped.
+pub fn printable(text: &str) -> String {
+    let mut printable = String::new();
+    for character in text.chars() {
+        if character.is_control() { printable.extend(character.escape_default()) } else { printable.push(character) }
+    }
+    printable
+}
+
+/// Whether the process has more rights than whoever set its environment may have: it is setuid, setgid
+/// or has file capabilities, or on Windows it runs above medium integrity.
+pub fn is_privileged() -> bool {
+    has_extra_rights()
+}
+
+// These are declared here so that an application does not have to compile libc or windows-sys.
 #[cfg(any(target_os = "linux", target_os = "android"))]
-fn is_privileged() -> bool {
+fn has_extra_rights() -> bool {
     use std::ffi::c_ulong;
     const AT_SECURE: c_ulong = 23;
     unsafe extern "C" {
@@ -32,14 +56,30 @@ fn is_privileged() -> bool {
 }
 
 #[cfg(all(unix, not(any(target_os = "linux", target_os = "android"))))]
-fn is_privileged() -> bool {
+fn has_extra_rights() -> bool {
     unsafe extern "C" {
         safe fn issetugid() -> std::ffi::c_int;
     }
     issetugid() != 0
 }
 
-#[cfg(not(unix))]
-fn is_privileged() -> bool {
-    false
+#[cfg(windows)]
+fn has_extra_rights() -> bool {
+    use std::ffi::c_void;
+    const THIS_PROCESS_TOKEN: isize = -4;
+    const TOKEN_INTEGRITY_LEVEL: i32 = 25;
+    const MEDIUM_INTEGRITY: u32 = 0x2000;
+    #[link(name = "advapi32")]
+    unsafe extern "system" {
+        fn GetTokenInformation(token: isize, class: i32, answer: *mut c_void, room: u32, size: *mut u32) -> i32;
+        fn GetSidSubAuthority(sid: *mut c_void, index: u32) -> *mut u32;
+    }
+    // A TOKEN_MANDATORY_LABEL starts with the address of a SID, which follows it in the buffer.
+    let mut label = [std::ptr::null_mut::<c_void>(); 32];
+    // SAFETY: the buffer has the room that is claimed, and an integrity SID has one subauthority.
+    unsafe {
+        let room = size_of_val(&label) as u32;
+        GetTokenInformation(THIS_PROCESS_TOKEN, TOKEN_INTEGRITY_LEVEL, label.as_mut_ptr().cast(), room, &mut 0) == 0
+            || *GetSidSubAuthority(label[0], 0) > MEDIUM_INTEGRITY
+    }
 }

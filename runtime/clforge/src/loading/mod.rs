@@ -1,9 +1,15 @@
 //! The parts from which [`Library`](crate::Library) is built, for loaders of your own.
 
 mod environment;
+#[cfg(feature = "shim")]
+mod image;
 mod module;
 mod search;
 
-pub use environment::{log, trusted_variable};
+#[cfg(feature = "loader")]
+pub(crate) use environment::enable_log;
+pub use environment::{is_privileged, log, printable, trusted_variable};
+#[cfg(feature = "shim")]
+pub use image::Image;
 pub use module::Module;
 pub use search::SYSTEM_LIBRARIES;

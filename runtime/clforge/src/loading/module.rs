@@ -29,6 +29,17 @@ impl Module {
         })
     }
 
+    /// Whether a library is in this process already. If so, it now stays for good.
+    #[cfg(feature = "shim")]
+    pub(crate) fn is_loaded(path: &Path) -> bool {
+        #[cfg(unix)]
+        // SAFETY: with `RTLD_NOLOAD` no code runs.
+        let found = unsafe { libloading::os::unix::Library::open(Some(path), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+        #[cfg(windows)]
+        let found = libloading::os::windows::Library::open_already_loaded(path);
+        found.map(mem::forget).is_ok()
+    }
+
     /// The address of an exported symbol, or null.
     pub fn symbol(&self, name: &CStr) -> *mut c_void {
         // SAFETY: any symbol's address can be read as a pointer.
@@ -61,7 +72,18 @@ impl Module {
     }
 }
 
-#[cfg(not(target_os = "android"))]
+/// A driver's folder holds the libraries that it needs, and is not on the program's search path.
+#[cfg(windows)]
+unsafe fn open(path: &Path) -> Result<libloading::Library, libloading::Error> {
+    use libloading::os::windows::{LOAD_WITH_ALTERED_SEARCH_PATH, Library};
+    // The flag is defined only for an absolute path with backslashes.
+    let absolute = path.is_absolute().then(|| std::path::absolute(path).ok()).flatten();
+    let flags = if absolute.is_some() { LOAD_WITH_ALTERED_SEARCH_PATH } else { 0 };
+    // SAFETY: the caller vouches for the library.
+    unsafe { Library::load_with_flags(absolute.as_deref().unwrap_or(path), flags) }.map(Into::into)
+}
+
+#[cfg(not(any(windows, target_os = "android")))]
 unsafe fn open(path: &Path) -> Result<libloading::Library, libloading::Error> {
     // SAFETY: the caller vouches for the library.
     unsafe { libloading::Library::new(path) }

@@ -1,0 +1,219 @@
+//! The macros that define a library's exported symbols.
+
+/// Makes this crate an OpenCL library that forwards to another one, found at run time.
+///
+/// ```no_run
+/// clforge::shim! {
+///     up_to = v1_2,
+///     libraries = &["libOpenCL.so.1", "libGLES_mali.so"],
+///     variable = "MY_APP_OPENCL",
+/// }
+/// # fn main() {}
+/// ```
+///
+/// | Key | Meaning |
+/// |---|---|
+/// | `up_to` | The last version whose functions are exported, from `v1_0` to `v3_1`. |
+/// | `libraries` | Paths or bare names, such as [`SYSTEM_LIBRARIES`](crate::loading::SYSTEM_LIBRARIES). The first that has a platform is used. Pure ICDs and Pixel-style libraries work too. |
+/// | `variable` | Optional. An environment variable whose list of paths replaces `libraries`. |
+/// | `versioned` | Optional. Whether to give the exports their ELF symbol versions. That needs LLD, and a version script that declares `OPENCL_1.0` and the rest. |
+///
+/// In place of `libraries` and `variable`, `backend = ...` takes any [`Backend`](crate::shim::Backend).
+///
+/// Nothing is opened before the first call. With no usable library `clGetPlatformIDs` gives -1001, and
+/// a function that the library lacks gives `CL_INVALID_OPERATION`. Use the macro once in a `cdylib` or
+/// a `staticlib`.
+#[macro_export]
+macro_rules! shim {
+    (
+        up_to = $ceiling:ident,
+        libraries = $libraries:expr
+        $(, variable = $variable:expr)?
+        $(, versioned = $versioned:expr)? $(,)?
+    ) => {
+        $crate::shim! {
+            up_to = $ceiling,
+            backend = $crate::shim::Backend::Forward { libraries: $libraries, variable: [$(Some($variable),)? None][0] }
+            $(, versioned = $versioned)?
+        }
+    };
+    (up_to = $ceiling:ident, backend = $backend:expr $(, versioned = $versioned:expr)? $(,)?) => {
+        const CLFORGE_SHIM: ($crate::shim::Backend, bool) = ($backend, false $(|| $versioned)?);
+        $crate::sys::with_commands!(exports $ceiling => $crate::__shim_exports {});
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __shim_exports {
+    ({} $(
+        $(#[errcode $errcode:tt])?
+        #[loader(slot = $slot:literal $(, object $object:tt)?, export($node:literal, windows = $windows:tt))]
+        fn $name:ident($($param:ident: $type:ty),* $(,)?) -> $returns:ty;
+    )*) => {
+        #[allow(non_snake_case, clippy::too_many_arguments)]
+        mod clforge_shim {
+            use $crate::sys::*;
+
+            const VERSIONED: u8 = super::CLFORGE_SHIM.1 as u8;
+
+            struct This;
+
+            impl $crate::shim::Shim for This {
+                const BACKEND: $crate::shim::Backend = super::CLFORGE_SHIM.0;
+
+                fn exports() -> &'static cl_icd_dispatch {
+                    static EXPORTS: cl_icd_dispatch = {
+                        let mut table = cl_icd_dispatch::EMPTY;
+                        $(
+                            #[cfg(any(not(windows), $windows))]
+                            {
+                                table.$name = Some($name);
+                            }
+                        )*
+                        table
+                    };
+                    &EXPORTS
+                }
+            }
+
+            $(
+                #[cfg(any(not(windows), $windows))]
+                $crate::__shim_export!($slot $node $name($($param: $type),*) -> $returns);
+            )*
+        }
+    };
+}
+
+/// An export that takes the shortcut of `routes.rs`, or else jumps to its entry. Being naked, it leaves
+/// the arguments where they are in every build, and its symbol version cannot land in another object file.
+#[cfg(all(
+    unix,
+    not(target_vendor = "apple"),
+    target_pointer_width = "64",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __shim_export {
+    ($slot:literal $node:literal $name:ident($($param:ident: $type:ty),*) -> $returns:ty) => {
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        unsafe extern "system" fn $name($($param: $type),*) -> $returns {
+            ::core::arch::naked_asm!(
+                ".if {versioned}",
+                concat!(".symver ", stringify!($name), ", ", stringify!($name), "@@@", $node),
+                ".endif",
+                // A static library may end up in a shared one, which must not let others replace these.
+                ".hidden {routes}",
+                ".hidden {entry}",
+                $crate::__shim_shortcut!(),
+                versioned = const VERSIONED,
+                routes = sym $crate::shim::routes::ROUTES,
+                route = const $slot * size_of::<$crate::shim::routes::Route>(),
+                slot = const $slot * 8,
+                tag = const CL_ICD2_TAG_KHR,
+                entry = sym $crate::shim::entry::$name::<This>,
+            )
+        }
+    };
+}
+
+/// Elsewhere an export is a plain function.
+#[cfg(not(all(
+    unix,
+    not(target_vendor = "apple"),
+    target_pointer_width = "64",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+)))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __shim_export {
+    ($slot:literal $node:literal $name:ident($($param:ident: $type:ty),*) -> $returns:ty) => {
+        #[unsafe(no_mangle)]
+        unsafe extern "system" fn $name($($param: $type),*) -> $returns {
+            // SAFETY: the caller's arguments are passed on unchanged.
+            unsafe { $crate::shim::entry::$name::<This>($($param),*) }
+        }
+
+        // In the function's own module, it lands in the same object file.
+        #[cfg(all(unix, not(target_vendor = "apple")))]
+        ::core::arch::global_asm!(
+            ".if {versioned}",
+            concat!(".symver ", stringify!($name), ", ", stringify!($name), "@@@", $node),
+            ".endif",
+            versioned = const VERSIONED,
+        );
+        #[cfg(not(all(unix, not(target_vendor = "apple"))))]
+        const _: u8 = VERSIONED;
+    };
+}
+
+#[cfg(target_arch = "x86_64")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __shim_shortcut {
+    () => {
+        "
+        .p2align 6                                          /* the usual path fits one cache line */
+            lea     r10, [rip + {routes} + {route}]
+            test    rdi, rdi
+            jz      4f
+            mov     rax, [r10]
+            and     rax, rdi
+            or      rax, [r10 + 8]                          /* the object */
+            jz      4f
+            mov     rax, [rax]                              /* its table */
+            movabs  r11, {tag}
+            cmp     [rax], r11
+            je      3f
+        2:  mov     rax, [rax + {slot}]                     /* the function */
+            test    rax, rax
+            jz      4f
+            cmp     rax, [r10 + 16]
+            je      4f
+            jmp     rax
+        3:  mov     rax, [rdi + 8]                          /* cl_khr_icd 2.0 */
+            test    rax, rax
+            jnz     2b
+        4:  jmp     {entry}
+        "
+    };
+}
+
+#[cfg(target_arch = "aarch64")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __shim_shortcut {
+    () => {
+        "
+            hint    #34                                     /* bti c */
+            cbz     x0, 4f
+            adrp    x9, {routes} + {route}
+            add     x9, x9, :lo12:{routes} + {route}
+            add     x17, x9, #8
+            ldar    x16, [x9]
+            ldar    x17, [x17]
+            and     x16, x16, x0
+            orr     x16, x16, x17                           /* the object */
+            cbz     x16, 4f
+            ldr     x16, [x16]                              /* its table */
+            ldr     x17, [x16]
+            movz    x10, #({tag} & 0xffff)
+            movk    x10, #(({tag} >> 16) & 0xffff), lsl #16
+            movk    x10, #(({tag} >> 32) & 0xffff), lsl #32
+            movk    x10, #({tag} >> 48), lsl #48
+            cmp     x17, x10
+            b.eq    3f
+        2:  ldr     x16, [x16, #{slot}]                     /* the function */
+            cbz     x16, 4f
+            ldr     x17, [x9, #16]
+            cmp     x16, x17
+            b.eq    4f
+            br      x16
+        3:  ldr     x16, [x0, #8]                           /* cl_khr_icd 2.0 */
+            cbnz    x16, 2b
+        4:  b       {entry}
+        "
+    };
+}
