@@ -7,12 +7,22 @@
 //! }
 //! ```
 
+#[cfg(feature = "driver")]
+pub mod driver;
 mod error;
+#[cfg(any(feature = "driver", feature = "layer"))]
+mod guard;
+#[cfg(feature = "layer")]
+pub mod layer;
 mod library;
 pub mod loading;
+#[cfg(any(feature = "driver", feature = "layer"))]
+mod reply;
 #[cfg(feature = "shim")]
 pub mod shim;
 
 pub use clforge_sys as sys;
 pub use error::{Error, Result};
 pub use library::{Library, LoadError};
+#[cfg(any(feature = "driver", feature = "layer"))]
+pub use reply::Reply;

@@ -1,0 +1,51 @@
+//! The `Driver` trait, and for each command the C function that leads to it.
+#![allow(non_snake_case, clippy::too_many_arguments, clippy::unused_unit)]
+
+use super::{Platform, instance::Installed};
+use crate::{
+    guard::{errcode, guarded},
+    sys::{meta::Command, *},
+};
+
+macro_rules! commands {
+    ({} $(
+        $(#[errcode($errcode:ident)])? $(#[loader $loader:tt])?
+        fn $name:ident($($param:ident: $type:ty),* $(,)?) -> $returns:ty;
+    )*) => {
+        /// What a driver does. Implement it inside [`driver!`](crate::driver!).
+        ///
+        /// There is a method for each command, extensions' included. They run on the application's
+        /// threads, at the same time.
+        #[allow(unused_variables)]
+        pub trait Driver: Default + Send + Sync + 'static {
+            /// Describes the driver's platforms. It runs once, on first use, and must not call OpenCL.
+            fn platforms(&self) -> Vec<Platform>;
+
+            $(
+                #[doc = concat!("Implements `", stringify!($name), "`.")]
+                ///
+                /// # Safety
+                ///
+                /// The arguments are the application's, and as valid as it made them.
+                unsafe fn $name(&self, $($param: $type),*) -> $returns {
+                    // SAFETY: the application passes null or a writable status.
+                    unsafe { fail(CL_INVALID_OPERATION, errcode!($($errcode)?)) }
+                }
+            )*
+        }
+
+        /// The C function that runs a command's method.
+        pub(super) fn entry_point<D: Installed>(command: Command) -> *mut c_void {
+            $(
+                unsafe extern "system" fn $name<D: Installed>($($param: $type),*) -> $returns {
+                    // SAFETY: the caller's arguments are passed on unchanged.
+                    unsafe { guarded(errcode!($($errcode)?), || D::instance().started().driver.$name($($param),*)) }
+                }
+            )*
+            match command {
+                $(Command::$name => $name::<D> as *mut c_void,)*
+            }
+        }
+    };
+}
+with_commands!(all => commands {});

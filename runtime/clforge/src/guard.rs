@@ -1,0 +1,53 @@
+//! Keeps a panic from crossing into C.
+
+use crate::sys::{CL_OUT_OF_HOST_MEMORY, Outcome, cl_int, fail};
+use std::{
+    any::Any,
+    mem,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
+
+/// Runs `work`, and gives `None` if it panics.
+#[inline(always)]
+pub fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(discard).ok()
+}
+
+/// Runs a command. If it panics, it fails with the one error that every command may give.
+///
+/// # Safety
+///
+/// `errcode_ret` must be null or writable.
+#[inline(always)]
+pub unsafe fn guarded<R: Outcome>(errcode_ret: *mut cl_int, command: impl FnOnce() -> R) -> R {
+    // SAFETY: the caller vouches for the pointer.
+    contained(command).unwrap_or_else(|| unsafe { fail(CL_OUT_OF_HOST_MEMORY, errcode_ret) })
+}
+
+/// Dropping a panic's payload can panic too.
+#[cold]
+fn discard(payload: Box<dyn Any + Send>) {
+    mem::forget(catch_unwind(AssertUnwindSafe(|| drop(payload))));
+}
+
+/// A command's `errcode_ret`, or null if it has none.
+macro_rules! errcode {
+    () => {
+        std::ptr::null_mut()
+    };
+    ($errcode:ident) => {
+        $errcode
+    };
+}
+pub(crate) use errcode;
+
+/// Calls a macro with the names of the functions in the body of an `impl`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! with_function_names {
+    ($callback:path { $($arguments:tt)* } $(
+        $(#[$attribute:meta])* $(unsafe)? fn $name:ident $params:tt $(-> $returns:ty)? $body:block
+    )*) => {
+        $callback! { $($arguments)* [$($name)*] }
+    };
+}

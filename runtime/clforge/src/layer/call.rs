@@ -1,0 +1,230 @@
+use crate::sys::{
+    CL_SUCCESS, c_void, cl_int,
+    meta::{Command, Handle, Kind, Param, Type},
+};
+use std::{fmt, mem::MaybeUninit, ptr};
+
+/// Room for any argument or result. Unlike a `u64`, it keeps a pointer's provenance.
+#[derive(Clone, Copy)]
+pub(super) struct Word(MaybeUninit<u64>);
+
+impl Word {
+    #[inline(always)]
+    pub fn of<T: Copy>(value: T) -> Self {
+        const { assert!(size_of::<T>() <= size_of::<u64>()) };
+        let mut word = MaybeUninit::<u64>::new(0);
+        // SAFETY: there is room, as asserted.
+        unsafe { word.as_mut_ptr().cast::<u8>().add(Self::offset::<T>()).cast::<T>().write_unaligned(value) };
+        Self(word)
+    }
+
+    /// # Safety
+    ///
+    /// The word must have been made from a `T`, or from a value with the same layout.
+    #[inline(always)]
+    pub unsafe fn get<T: Copy>(self) -> T {
+        // SAFETY: `of` wrote a `T` there.
+        unsafe { self.0.as_ptr().cast::<u8>().add(Self::offset::<T>()).cast::<T>().read_unaligned() }
+    }
+
+    /// The value's bits, extended with zeros.
+    #[inline(always)]
+    fn bits(self) -> u64 {
+        // SAFETY: a word starts as zeros, and holds only numbers and addresses, which have no padding.
+        unsafe { self.0.assume_init() }
+    }
+
+    /// Where a value goes for its bits to be the low ones.
+    const fn offset<T>() -> usize {
+        if cfg!(target_endian = "big") { size_of::<u64>() - size_of::<T>() } else { 0 }
+    }
+
+    #[inline]
+    fn value(self, ty: &Type) -> Value {
+        // SAFETY: the type describes what the word was made from.
+        let address = || unsafe { self.get() };
+        match ty.kind {
+            Kind::Signed => {
+                let spare = 64 - 8 * ty.size as u32;
+                Value::Signed((self.bits() as i64) << spare >> spare)
+            }
+            Kind::Handle(kind) => Value::Handle(kind, address()),
+            Kind::Pointer(_) | Kind::Callback => Value::Pointer(address()),
+            _ if ty.size == 0 => Value::Void,
+            _ => Value::Unsigned(self.bits()),
+        }
+    }
+}
+
+/// An argument or a result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value {
+    /// The result of a command that returns nothing.
+    Void,
+    /// A signed number, such as a status.
+    Signed(i64),
+    /// A size, a count, a constant or a set of flags.
+    Unsigned(u64),
+    /// A handle, with its type.
+    Handle(Handle, *mut c_void),
+    /// Any other address. The command's [`Param`] tells what is behind it.
+    Pointer(*mut c_void),
+}
+
+/// One call of any command, as [`Hooks::around`](super::Hooks::around) sees it. Nothing in it allocates.
+///
+/// It prints as `clFinish(command_queue: 0x5581d0)`, and after the call with ` = CL_SUCCESS`.
+pub struct Call<'a> {
+    command: Command,
+    words: &'a mut [Word],
+    inner: &'a dyn Fn(&[Word]) -> Word,
+    outcome: Option<(cl_int, Word)>,
+}
+
+impl<'a> Call<'a> {
+    /// # Safety
+    ///
+    /// `words` must be valid arguments of `command`, and `inner` must run it on them.
+    #[inline(always)]
+    pub(super) unsafe fn new(command: Command, words: &'a mut [Word], inner: &'a dyn Fn(&[Word]) -> Word) -> Self {
+        Self { command, words, inner, outcome: None }
+    }
+
+    /// What the application gets.
+    #[inline(always)]
+    pub(super) fn finish(mut self) -> Word {
+        self.proceed();
+        self.outcome.map_or(Word::of(()), |(_, result)| result)
+    }
+
+    /// The command. Its [`info`](Command::info) describes each parameter.
+    #[inline]
+    pub fn command(&self) -> Command {
+        self.command
+    }
+
+    /// Each parameter, with its argument.
+    #[inline]
+    pub fn arguments(&self) -> impl Iterator<Item = (&'static Param, Value)> {
+        self.command.info().params.iter().zip(&*self.words).map(|(param, word)| (param, word.value(param.ty)))
+    }
+
+    /// The argument of the parameter with this name.
+    pub fn argument(&self, name: &str) -> Option<Value> {
+        self.arguments().find(|(param, _)| param.name == name).map(|(_, value)| value)
+    }
+
+    /// The bits of the argument at this position, extended with zeros. It panics past the last one.
+    #[inline]
+    pub fn bits(&self, position: usize) -> u64 {
+        self.words[position].bits()
+    }
+
+    /// The argument at this position as an address. It panics past the last one.
+    #[inline]
+    pub fn address(&self, position: usize) -> *mut c_void {
+        // SAFETY: a word's bytes are initialized, and any bits make a raw pointer.
+        unsafe { self.words[position].get() }
+    }
+
+    /// Replaces the argument at this position. It panics past the last one.
+    ///
+    /// # Safety
+    ///
+    /// `T` must be the parameter's type, and the value must be valid for the command until it has run.
+    #[inline]
+    pub unsafe fn replace<T: Copy>(&mut self, position: usize, value: T) {
+        self.words[position] = Word::of(value);
+    }
+
+    /// Makes the call, unless it has been made or failed already, and returns its status.
+    ///
+    /// The status is known even where the application passed no `errcode_ret`. A command that has
+    /// no status gives `CL_SUCCESS`.
+    #[inline(always)]
+    pub fn proceed(&mut self) -> cl_int {
+        if let Some((status, _)) = self.outcome {
+            return status;
+        }
+        let info = self.command.info();
+        let mut status = CL_SUCCESS;
+        let result = match info.errcode {
+            Some(position) => {
+                let theirs = std::mem::replace(&mut self.words[position], Word::of(ptr::from_mut(&mut status)));
+                let result = (self.inner)(self.words);
+                self.words[position] = theirs;
+                self.report(status);
+                result
+            }
+            None => (self.inner)(self.words),
+        };
+        if matches!(info.returns.kind, Kind::Signed) {
+            status = result.bits() as cl_int;
+        }
+        self.outcome = Some((status, result));
+        status
+    }
+
+    /// Fails the call with `status`, in its command's shape. Before [`proceed`](Self::proceed), the
+    /// driver never sees the call. After it, what the driver did stays done.
+    pub fn fail(&mut self, status: cl_int) {
+        self.report(status);
+        let returns_status = matches!(self.command.info().returns.kind, Kind::Signed);
+        self.outcome =
+            Some((status, if returns_status { Word::of(status) } else { Word::of(ptr::null_mut::<c_void>()) }));
+    }
+
+    /// What the command returned, once it has.
+    #[inline]
+    pub fn result(&self) -> Option<Value> {
+        self.outcome.map(|(_, result)| result.value(self.command.info().returns))
+    }
+
+    /// The bits of what the command returned, extended with zeros. They are 0 until it has.
+    #[inline]
+    pub fn result_bits(&self) -> u64 {
+        self.outcome.map_or(0, |(_, result)| result.bits())
+    }
+
+    #[inline]
+    fn report(&self, status: cl_int) {
+        let errcode_ret = self.command.info().errcode.map(|position| self.address(position).cast::<cl_int>());
+        // SAFETY: the application passes null or a writable status.
+        if let Some(errcode_ret) = errcode_ret.and_then(|pointer| unsafe { pointer.as_mut() }) {
+            *errcode_ret = status;
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Void => f.write_str("void"),
+            Self::Signed(number) => number.fmt(f),
+            Self::Unsigned(number) => number.fmt(f),
+            Self::Handle(_, address) | Self::Pointer(address) if address.is_null() => f.write_str("NULL"),
+            Self::Handle(_, address) | Self::Pointer(address) => write!(f, "{address:p}", address = *address),
+        }
+    }
+}
+
+impl fmt::Display for Call<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}(", self.command.name())?;
+        for (position, (param, value)) in self.arguments().enumerate() {
+            write!(f, "{}{}: ", if position == 0 { "" } else { ", " }, param.name)?;
+            match (param.ty.group, value) {
+                (Some(group), Value::Unsigned(number)) => write!(f, "{}", group.display(number)),
+                (Some(group), Value::Signed(number)) => write!(f, "{}", group.display(number)),
+                _ => value.fmt(f),
+            }?;
+        }
+        f.write_str(")")?;
+        match (self.outcome, self.result()) {
+            (Some((CL_SUCCESS, _)), Some(Value::Signed(_))) => f.write_str(" = CL_SUCCESS"),
+            (Some((CL_SUCCESS, _)), Some(result)) => write!(f, " = {result}"),
+            (Some((status, _)), _) => write!(f, " = {}", crate::Error::Status(status)),
+            (None, _) => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Writing a layer: a library that a loader puts between an application and its drivers.
+//!
+//! Start with [`layer!`](crate::layer!).
+
+mod call;
+mod extensions;
+mod hooks;
+mod instance;
+mod next;
+
+pub use call::{Call, Value};
+pub use hooks::Hooks;
+pub use next::{MAX_PLATFORMS, Next};
+
+/// What the macro's expansion needs. It is not part of the API.
+#[doc(hidden)]
+pub mod expansion {
+    pub use super::{
+        hooks::install,
+        instance::{Hooked, Instance, Layer, get_layer_info, has_around},
+    };
+}
+
+/// Makes this library a layer. It needs the `layer` feature, and `crate-type = ["cdylib"]`.
+///
+/// The macro takes an `impl` of [`Hooks`] for a type that holds the layer's state. It exports the
+/// entry points of both revisions of `cl_loader_layers`, and hooks exactly the commands that the
+/// `impl` names. Any other command runs none of the layer's code.
+///
+/// ```
+/// use clforge::{layer::{Hooks, Next}, sys::*};
+/// use std::sync::atomic::{AtomicU64, Ordering};
+///
+/// #[derive(Default)]
+/// struct CountFinishes(AtomicU64);
+///
+/// clforge::layer! {
+///     impl Hooks for CountFinishes {
+///         unsafe fn clFinish(&self, next: &Next, queue: cl_command_queue) -> cl_int {
+///             self.0.fetch_add(1, Ordering::Relaxed);
+///             // SAFETY: the caller's argument is passed on unchanged.
+///             unsafe { next.clFinish(queue) }
+///         }
+///     }
+/// }
+/// ```
+///
+/// A hook that panics fails its call with `CL_OUT_OF_HOST_MEMORY`, and the application lives. That
+/// needs unwinding: under `panic = "abort"` nothing can be contained.
+#[macro_export]
+macro_rules! layer {
+    (impl $hooks:ident for $layer:ty { $($functions:tt)* }) => {
+        impl $hooks for $layer { $($functions)* }
+        $crate::with_function_names! { $crate::layer { @exports $layer } $($functions)* }
+    };
+    (@exports $layer:ty [$($hook:ident)*]) => {
+        const _: () = {
+            use $crate::{layer::expansion as clforge_layer, sys as clforge_sys};
+
+            static INSTANCE: clforge_layer::Instance<$layer> = clforge_layer::Instance::new();
+
+            impl clforge_layer::Layer for $layer {
+                const HAS_AROUND: bool = clforge_layer::has_around(&[$(stringify!($hook)),*]);
+
+                #[inline(always)]
+                fn instance() -> &'static clforge_layer::Instance<Self> {
+                    &INSTANCE
+                }
+
+                fn install(_hooked: &mut clforge_layer::Hooked) {
+                    $(clforge_layer::install::$hook::<Self>(_hooked);)*
+                }
+            }
+
+            #[unsafe(no_mangle)]
+            unsafe extern "system" fn clGetLayerInfo(
+                name: clforge_sys::cl_layer_info,
+                size: usize,
+                value: *mut clforge_sys::c_void,
+                size_ret: *mut usize,
+            ) -> clforge_sys::cl_int {
+                // SAFETY: the loader passes a query's usual arguments.
+                let reply = unsafe { $crate::Reply::new(size, value, size_ret) };
+                clforge_layer::get_layer_info(env!("CARGO_CRATE_NAME"), name, reply)
+            }
+
+            #[unsafe(no_mangle)]
+            unsafe extern "system" fn clInitLayer(
+                slots: clforge_sys::cl_uint,
+                target: *const clforge_sys::cl_icd_dispatch,
+                slots_ret: *mut clforge_sys::cl_uint,
+                table_ret: *mut *const clforge_sys::cl_icd_dispatch,
+            ) -> clforge_sys::cl_int {
+                // SAFETY: the loader's arguments are passed on unchanged.
+                unsafe { INSTANCE.init(slots, target, slots_ret, table_ret, None) }
+            }
+
+            #[unsafe(no_mangle)]
+            unsafe extern "system" fn clInitLayerWithProperties(
+                slots: clforge_sys::cl_uint,
+                target: *const clforge_sys::cl_icd_dispatch,
+                slots_ret: *mut clforge_sys::cl_uint,
+                table_ret: *mut *const clforge_sys::cl_icd_dispatch,
+                properties: *const clforge_sys::cl_layer_properties,
+            ) -> clforge_sys::cl_int {
+                // SAFETY: the loader's arguments are passed on unchanged.
+                unsafe { INSTANCE.init(slots, target, slots_ret, table_ret, Some(properties)) }
+            }
+
+            #[unsafe(no_mangle)]
+            extern "system" fn clDeinitLayer() -> clforge_sys::cl_int {
+                INSTANCE.deinit()
+            }
+
+            #[cfg(all(unix, not(target_vendor = "apple")))]
+            #[unsafe(link_section = ".fini_array")]
+            #[used]
+            static DESTRUCTOR: extern "C" fn() = clforge_layer::Instance::<$layer>::at_unload;
+        };
+    };
+}

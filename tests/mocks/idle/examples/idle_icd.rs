@@ -1,0 +1,3 @@
+//! The driver as a pure ICD.
+
+clforge::driver!(export clforge_idle::Idle);
