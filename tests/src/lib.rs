@@ -4,7 +4,7 @@ mod build;
 mod run;
 
 pub use build::{built, c_library, c_program, cargo, scratch_crate};
-pub use run::{Finished, Run};
+pub use run::{Finished, Run, is_rerun, rerun_with};
 use std::path::{Path, PathBuf};
 
 /// The root of the checkout.

@@ -1,4 +1,6 @@
 use std::{
+    env,
+    ffi::OsStr,
     io::{Read, Seek},
     process::{Command, ExitStatus, Stdio},
     thread,
@@ -68,4 +70,22 @@ impl Run for Command {
         assert!(start.elapsed() <= limit, "{self:?} took longer than {limit:?}\n{stdout}\n{stderr}");
         Finished { status, stdout, stderr }
     }
+}
+
+/// Whether this process was started by [`rerun_with`].
+pub fn is_rerun() -> bool {
+    env::var_os("CLFORGE_TEST_RERUN").is_some()
+}
+
+/// Runs the calling test again, and alone, in a process with these variables, and panics unless it
+/// passes there. In that process it gives `None`.
+#[track_caller]
+pub fn rerun_with(variables: &[(&str, &OsStr)]) -> Option<Finished> {
+    (!is_rerun()).then(|| {
+        let mut child = Command::new(env::current_exe().unwrap());
+        child.args(["--include-ignored", "--nocapture", "--exact", thread::current().name().unwrap()]);
+        let finished = child.env("CLFORGE_TEST_RERUN", "1").envs(variables.iter().copied()).succeed();
+        assert!(finished.stdout.contains("1 passed"));
+        finished
+    })
 }

@@ -1,0 +1,6 @@
+//! The generated crate and the runtime's loader, against C, the compiler, mocks and a real driver.
+
+mod abi;
+mod features;
+mod loading;
+mod names;
