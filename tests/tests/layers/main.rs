@@ -1,0 +1,6 @@
+//! `layer!` and `driver!`.
+
+mod drivers;
+mod handshake;
+mod loaders;
+mod tutorial;
