@@ -11,7 +11,7 @@ pub const MAX_REGISTRY_BYTES: usize = 64 << 20;
 
 /// Each element that we understand: its parent, its name, and its attributes. Every element may
 /// also have a `comment` (once misspelt `commant`) and `<comment>` children.
-const SCHEMA: [(&str, &str, &[&str]); 28] = [
+const SCHEMA: [(&str, &str, &[&str]); 30] = [
     ("", "registry", &[]),
     ("registry", "types", &[]),
     ("types", "type", &["category", "name", "requires"]),
@@ -35,13 +35,16 @@ const SCHEMA: [(&str, &str, &[&str]); 28] = [
     ("registry", "feature", &["api", "name", "number"]),
     ("registry", "extensions", &[]),
     ("extensions", "extension", EXTENSION_ATTRIBUTES),
-    ("feature extension require", "require", &["condition", "depends", "feature"]),
+    ("feature", "require", REQUIRE_ATTRIBUTES),
+    ("extension", "require", REQUIRE_ATTRIBUTES),
+    ("require", "require", REQUIRE_ATTRIBUTES),
     ("require", "type", &["name"]),
     ("require", "enum", &["name"]),
     ("require", "command", &["name", "requires"]),
     ("param", "enum", &[]),
 ];
 
+const REQUIRE_ATTRIBUTES: &[&str] = &["condition", "depends", "feature"];
 const EXTENSION_ATTRIBUTES: &[&str] = &[
     "name",
     "supported",
@@ -104,8 +107,7 @@ fn check_depth(text: &str) -> Result<(), Fault> {
 
 fn check_shape(parent: &str, node: Node) -> Result<(), Fault> {
     let name = node.tag_name().name();
-    let rule =
-        (SCHEMA.iter()).find(|(parents, known, _)| *known == name && parents.split(' ').any(|known| known == parent));
+    let rule = SCHEMA.iter().find(|rule| rule.1 == name && rule.0 == parent);
     let Some((_, _, attributes)) = rule else {
         return Err(node.fault(match parent {
             "" => format!("this is not an OpenCL registry: its root is <{name}>, not <registry>"),

@@ -23,11 +23,16 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use std::{
     collections::{BTreeMap, HashMap},
-    panic, thread,
+    iter, panic,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    thread,
 };
 
 /// Makes some files of the crate.
 type Emitter = fn(&Model) -> Result<Vec<File>>;
+
+/// The longest emitter does about a quarter of the work, so more would only wait.
+const MAX_THREADS: usize = 4;
 
 /// The bindings themselves.
 const BINDINGS: &[Emitter] = &[root::emit, types::emit, constants::emit, functions::emit, tables::emit, names::emit];
@@ -79,17 +84,23 @@ impl<'a> Model<'a> {
         Self { api, whole, form, types: Types::new(&api.types), gates: Gates::new(api), slots }
     }
 
-    /// Runs each emitter on a thread of its own.
+    /// Runs the emitters in parallel.
     fn emit(&self, emitters: &[&[Emitter]]) -> Result<Vec<File>> {
         namespace::check(self.api)?;
-        thread::scope(|scope| {
-            let running: Vec<_> = emitters.concat().into_iter().map(|emit| scope.spawn(move || emit(self))).collect();
-            let mut files = Vec::new();
-            for thread in running {
-                files.extend(thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?);
+        let (emitters, next) = (emitters.concat(), AtomicUsize::new(0));
+        let work = || iter::from_fn(|| emitters.get(next.fetch_add(1, Relaxed))).map(|emit| emit(self)).collect();
+        let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+        let outputs = thread::scope(|scope| {
+            let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
+            let mut outputs: Vec<_> = work();
+            for helper in helpers {
+                outputs.extend(helper.join().unwrap_or_else(|payload| panic::resume_unwind(payload)));
             }
-            Ok(files)
-        })
+            outputs
+        });
+        let mut files: Vec<_> = outputs.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(files)
     }
 
     /// The command's place in the ICD dispatch table, if it has one.
@@ -124,18 +135,26 @@ fn module_by_vendor<'a>(
     about: &str,
     items: impl IntoIterator<Item = (Option<&'a Owner>, TokenStream)>,
 ) -> Result<Vec<File>> {
-    let mut vendors: BTreeMap<String, TokenStream> = BTreeMap::new();
+    let mut vendors: BTreeMap<String, String> = BTreeMap::new();
     for (owner, item) in items {
         let file =
             owner.and_then(Owner::vendor).map_or("standard".into(), |vendor| format!("cl_{}", vendor.to_lowercase()));
-        vendors.entry(file).or_default().extend(item);
+        // One item at a time, the syntax trees stay small enough for the processor's cache.
+        *vendors.entry(file).or_default() += &format(item).context(module.to_owned())?;
     }
     let modules = vendors.keys().map(|file| syntax::ident(file));
     let index =
         source_file(&format!("{module}/mod.rs"), &format!("{about}."), quote!(#(mod #modules; pub use #modules::*;)*));
     let files = vendors.into_iter().map(|(file, items)| {
         let part = if file == "standard" { "the core API".into() } else { format!("the `{file}_*` extensions") };
-        source_file(&format!("{module}/{file}.rs"), &format!("{about} of {part}."), quote!(use crate::*; #items))
+        let head = source_file(
+            &format!("{module}/{file}.rs"),
+            &format!("{about} of {part}."),
+            quote!(
+                use crate::*;
+            ),
+        )?;
+        Ok(File { text: head.text + &items, ..head })
     });
     files.chain([index]).collect()
 }
