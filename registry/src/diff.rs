@@ -208,7 +208,8 @@ impl Model<'_> {
         let types = command.params.iter().map(|param| &param.ty).chain([&command.returns]);
         let slot = self.slots.get(command.name.as_str()).map(ToString::to_string);
         vec![
-            Aspect::new("signature", signature, list(types.map(|ty| self.shape(ty)))),
+            // Here another typedef means other values, even if it is of the same number.
+            Aspect::new("signature", signature, list(types.map(|ty| unnamed(ty, &Type::to_string)))),
             self.owners(&command.name, &command.owners),
             Aspect::new("slot", list(&slot), slot),
             deprecation(command.deprecated),
@@ -253,17 +254,21 @@ impl Model<'_> {
         Aspect { name: "owners", text: list(owners), promise: self.gates.get(name).cloned().map(Promise::Presence) }
     }
 
-    /// A type without what makes no difference to a caller: parameters' names, and typedefs of numbers.
+    /// A type, with each typedef of a number seen through.
     fn shape(&self, ty: &Type) -> String {
-        match (ty, self.types.primitive(ty)) {
-            (_, Some(primitive)) => primitive.to_string(),
-            (Type::Pointer { target, is_const }, _) => format!("*{is_const} {}", self.shape(target)),
-            (Type::Array { element, length }, _) => format!("[{length:?}] {}", self.shape(element)),
-            (Type::Callback(signature), _) => {
-                let params = list(signature.params.iter().map(|param| self.shape(&param.ty)));
-                format!("({params}) {}", self.shape(&signature.returns))
-            }
-            _ => ty.to_string(),
+        unnamed(ty, &|ty| self.types.primitive(ty).map_or_else(|| ty.to_string(), |number| number.to_string()))
+    }
+}
+
+/// A type without the names of its parameters. `leaf` spells each built-in or named type in it.
+fn unnamed(ty: &Type, leaf: &dyn Fn(&Type) -> String) -> String {
+    match ty {
+        Type::Primitive(_) | Type::Named(_) => leaf(ty),
+        Type::Pointer { target, is_const } => format!("*{is_const} {}", unnamed(target, leaf)),
+        Type::Array { element, length } => format!("[{length:?}] {}", unnamed(element, leaf)),
+        Type::Callback(signature) => {
+            let params = list(signature.params.iter().map(|param| unnamed(&param.ty, leaf)));
+            format!("({params}) {}", unnamed(&signature.returns, leaf))
         }
     }
 }

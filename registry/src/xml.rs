@@ -74,15 +74,17 @@ pub fn sha256(text: &str) -> String {
 
 /// Parses the document, and refuses any element or attribute that `resolve` would overlook.
 pub(crate) fn parse(text: &str) -> Result<Document<'_>, Fault> {
-    check_depth(text)?;
+    if text.is_empty() {
+        return Err(Fault::new(0, "the file is empty"));
+    }
+    check_tokens(text)?;
     let document = Document::parse(text).map_err(|error| {
-        let offset = match error {
-            // These have no position of their own.
-            roxmltree::Error::UnclosedRootNode | roxmltree::Error::UnexpectedEndOfStream => {
-                return Fault::new(text.trim_end().len(), "the file is cut off");
-            }
-            _ => text.split_inclusive('\n').take(error.pos().row as usize - 1).map(str::len).sum(),
-        };
+        // These have no position of their own.
+        let is_at_end = matches!(error, roxmltree::Error::UnclosedRootNode | roxmltree::Error::UnexpectedEndOfStream);
+        if is_at_end || text.starts_with('<') && !text.contains("</registry>") {
+            return Fault::new(text.trim_end().len(), "the file is cut off, or is not an OpenCL registry");
+        }
+        let offset = text.split_inclusive('\n').take(error.pos().row as usize - 1).map(str::len).sum();
         Fault::new(offset, format!("this is not well-formed XML: {error}"))
     })?;
     check_shape("", document.root_element())?;
@@ -90,10 +92,13 @@ pub(crate) fn parse(text: &str) -> Result<Document<'_>, Fault> {
 }
 
 /// roxmltree recurses without a limit, so a tokenizer that does not recurse goes first.
-fn check_depth(text: &str) -> Result<(), Fault> {
+fn check_tokens(text: &str) -> Result<(), Fault> {
     let mut depth = 0_usize;
     for token in Tokenizer::from(text).map_while(Result::ok) {
         match token {
+            Token::DtdStart { span, .. } | Token::EmptyDtd { span, .. } => {
+                return Err(Fault::new(span.start(), "this is not an OpenCL registry: it has a DOCTYPE"));
+            }
             Token::ElementEnd { end: ElementEnd::Open, span } if depth == MAX_DEPTH => {
                 return Err(Fault::new(span.start(), format!("elements nest more than {MAX_DEPTH} deep")));
             }
