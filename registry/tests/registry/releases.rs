@@ -21,36 +21,24 @@ fn count<T>(items: &[T], test: impl Fn(&T) -> bool) -> usize {
 #[test]
 #[ignore = "needs real registries"]
 fn every_release_has_the_counted_items() {
-    for (tag, commands, enums, structs, extensions) in [
+    for (tag, commands, enums, macros, structs, extensions) in [
         // One struct is defined twice.
-        ("V2.2-11", 180, 885, 8, 55),
-        ("v3.0.6", 196, 1020, 10, 65),
+        ("V2.2-11", 180, 885, 0, 8, 55),
+        ("v3.0.6", 196, 1020, 0, 10, 65),
         // One more enum is a note, not a name.
-        ("v3.0.11", 232, 1163, 13, 95),
-        ("v3.0.15", 240, 1230, 17, 104),
-        ("v3.0.17", 241, 1235, 16, 133),
-        ("v3.0.19", 245, 1255, 16, 140),
-        ("v3.1.0", 252, 1333, 18, 146),
-        ("v3.1.1", 252, 1333, 18, 146),
+        ("v3.0.11", 232, 1163, 3, 13, 95),
+        ("v3.0.15", 240, 1230, 3, 17, 104),
+        ("v3.0.17", 241, 1235, 6, 16, 133),
+        ("v3.0.19", 245, 1255, 7, 16, 140),
+        ("v3.1.0", 252, 1333, 13, 18, 146),
+        ("v3.1.1", 252, 1333, 13, 18, 146),
     ] {
-        let text = text(tag);
-        let api = model(&text);
+        let api = model(&text(tag));
         // The model's constants also hold the registry's macros, and its structs a foreign one.
-        let defines = text
-            .split("#define")
-            .filter_map(|rest| rest.trim_start().trim_start_matches("<name>").split([' ', '<']).next());
-        let defines: Vec<_> = defines.collect();
-        let macros = count(&api.constants, |it| defines.contains(&&*it.name));
         let own_structs = count(&api.types, |it| matches!(it.kind, TypeKind::Struct(_)) && it.name.starts_with("cl_"));
         assert_eq!(
-            (
-                api.origin.tag.as_deref(),
-                api.commands.len(),
-                api.constants.len() - macros,
-                own_structs,
-                api.extensions.len()
-            ),
-            (Some(tag), commands, enums, structs, extensions)
+            (api.origin.tag.as_deref(), api.commands.len(), api.constants.len(), own_structs, api.extensions.len()),
+            (Some(tag), commands, enums + macros, structs, extensions)
         );
         assert!(Api::from_json(tag, &api.to_json()) == Ok(api));
     }

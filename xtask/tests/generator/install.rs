@@ -4,11 +4,12 @@ use crate::{Desk, assert_has};
 use clforge_tests::{Run, cargo, root};
 use std::process::Command;
 
-/// The two installs share a target folder, so the dependencies are built once.
+/// With the checkout's profile and build folder, the dependencies that `cargo xtask` built serve again.
 fn install(desk: &Desk) -> Command {
     let mut cargo = cargo(&desk.path(""));
-    cargo.args(["install", "--debug", "--config", "profile.dev.debug=false", "--root"]).arg(desk.path(""));
-    cargo.env("CARGO_TARGET_DIR", root().join("target/install")).env("CARGO_INCREMENTAL", "0");
+    cargo.args(["install", "--debug", "--root", ".", "--target-dir", "target"]);
+    cargo.args(["--config", "profile.dev.debug='line-tables-only'", "--config", "profile.dev.package.'*'.debug=false"]);
+    cargo.env("CARGO_BUILD_BUILD_DIR", root().join("target")).env("CARGO_INCREMENTAL", "0");
     cargo
 }
 
