@@ -1,0 +1,13 @@
+//! libOpenCL, `shim!` and `clforge doctor`, between C mocks and C clients.
+
+#![cfg(target_os = "linux")]
+
+mod commands;
+mod discovery;
+mod dispatch;
+mod dist;
+mod hazards;
+mod layers;
+mod real_drivers;
+mod rig;
+mod shim;
