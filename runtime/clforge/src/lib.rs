@@ -16,7 +16,7 @@ mod guard;
 pub mod layer;
 mod library;
 pub mod loading;
-#[cfg(any(feature = "driver", feature = "layer"))]
+#[cfg(any(feature = "driver", feature = "layer", feature = "shim"))]
 mod reply;
 #[cfg(feature = "shim")]
 pub mod shim;
@@ -24,5 +24,5 @@ pub mod shim;
 pub use clforge_sys as sys;
 pub use error::{Error, Result};
 pub use library::{Library, LoadError};
-#[cfg(any(feature = "driver", feature = "layer"))]
+#[cfg(any(feature = "driver", feature = "layer", feature = "shim"))]
 pub use reply::Reply;

@@ -1,6 +1,6 @@
 //! The `clforge` command. Each subcommand is a module with its `Options` and a `run`.
 
-#![allow(unreachable_code)]
+mod doctor;
 
 use clap::{Parser, Subcommand};
 use std::{io, process::ExitCode};
@@ -14,10 +14,15 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Says which OpenCL library an application gets, and why each driver does or does not load
+    Doctor(doctor::Options),
+}
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
-    match command {}
+    match command {
+        Command::Doctor(options) => doctor::run(options),
+    }
 }
 
 fn main() -> ExitCode {

@@ -4,6 +4,8 @@
 #include <unistd.h>
 #ifndef _WIN32
 #include <sys/wait.h>
+#else
+#include <windows.h>
 #endif
 
 #define COMMAND(slot, name, is_exported, result, parameters, ...) result name parameters;
@@ -196,6 +198,12 @@ static void fork_during_start(void) {
     pthread_join(starter, NULL);
     printf("%d\n", result);
 }
+#else
+/* The names, with the current folder's stand-ins for two system libraries. */
+static void names_with_adapters(void) {
+    if (!LoadLibraryA(".\\gdi32.dll") || !LoadLibraryA(".\\dxgi.dll")) abort();
+    names();
+}
 #endif
 
 int main(int argc, char **argv) {
@@ -210,6 +218,8 @@ int main(int argc, char **argv) {
     SCENE(extensions) SCENE(loader_info) SCENE(hooks) SCENE(threads) SCENE(first_call_at_exit) SCENE(at_exit)
 #ifndef _WIN32
     SCENE(forks) SCENE(fork_during_start)
+#else
+    SCENE(names_with_adapters)
 #endif
     return 2;
 }

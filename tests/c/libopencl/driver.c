@@ -8,6 +8,7 @@
  *   INTERPOSED    with EXPORTS: its table names its exports, which the dynamic linker may replace
  *   LACKS=name    has no such function
  *   CALLS_BACK    calls the loader while it starts
+ *   JEALOUS       crashes if another jealous driver has started
  *   SLOW, CRASHES, HANGS, CHATTY   while it starts */
 #include "mock.h"
 #include <pthread.h>
@@ -116,6 +117,10 @@ static void start(void) {
 #endif
 #ifdef CRASHES
     *(volatile int *)8 = 0;
+#endif
+#ifdef JEALOUS
+    if (getenv("MOCK_IS_THERE")) abort();
+    setenv("MOCK_IS_THERE", "1", 1);
 #endif
 #ifdef HANGS
     for (;;) sleep(1);

@@ -60,7 +60,11 @@ impl Command {
             (None, _, "properties") => "W(properties)".into(),
             (_, _, "func_name") => "W(\"clUnknownmock\")".into(),
             (None, _, "platforms" | "num_platforms") => "0".into(),
-            _ => format!("({})0x{:x}", self.params[index].1, 0x8100_0000_9100_0000 + (self.slot * 16 + index) * 0x1_0000_0001),
+            _ => format!(
+                "({})0x{:x}",
+                self.params[index].1,
+                0x8100_0000_9100_0000 + (self.slot * 16 + index) * 0x1_0000_0001
+            ),
         }
     }
 }
@@ -81,7 +85,8 @@ pub fn header(on_windows: bool) -> String {
         let sent = each("; ", &|index, _, ty| format!("{ty} a{index} = {}", command.value(index)));
         let nulls = each(", ", &|_, name, _| if command.errcode == Some(name) { "W(&status)" } else { "0" }.into());
         writeln!(text, "#define NULLS_{name} {nulls}").unwrap();
-        writeln!(text, "COMMAND({slot}, {name}, {is_exported}, {result}, ({parameters}), ({arguments}), ({sent}))").unwrap();
+        writeln!(text, "COMMAND({slot}, {name}, {is_exported}, {result}, ({parameters}), ({arguments}), ({sent}))")
+            .unwrap();
     }
     text
 }

@@ -62,6 +62,7 @@ fn clforge_drivers_chooses_before_anything_is_opened() {
     assert_eq!(names(" amd, beta ,"), "B A");
     assert_eq!(names("a,-crash,-bet"), "A");
     assert_eq!(names("nothing"), "-1001 0");
+    assert_eq!(Rig::new().file("a.icd", a()).file("mesa.icd", b()).set("CLFORGE_DRIVERS", "-a.icd").play("names"), "B");
 }
 
 #[test]
@@ -69,7 +70,8 @@ fn clforge_drivers_chooses_before_anything_is_opened() {
 fn an_icd_file_is_read_however_it_was_saved() {
     let name = a();
     let utf16 = |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{name}\r\n").encode_utf16().flat_map(bytes).collect();
-    let texts = ["{}", "{}\r\n", "{}\r", "\u{feff}{}\r\n", "\n \t{}  \n\n", "# ours\n{}\nother\n", "\"{}\" \r\n", "{}\0"];
+    let texts =
+        ["{}", "{}\r\n", "{}\r", "\u{feff}{}\r\n", "\n \t{}  \n\n", "# ours\n{}\nother\n", "\"{}\" \r\n", "{}\0"];
     let texts = texts.map(|text| text.replace("{}", &name).into_bytes());
     for content in texts.into_iter().chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]) {
         assert_eq!(Rig::new().file("a.icd", &content).play("names"), "A", "{}", content.escape_ascii());
@@ -92,7 +94,8 @@ fn a_bad_entry_costs_only_itself_and_the_log_says_why() {
     ]
     .map(|(name, content, reason)| (name, content, reason.to_string()));
     let rig = entries.iter().fold(Rig::new(), |rig, (name, content, _)| rig.file(&format!("{name}.icd"), content));
-    let rig = rig.file("good.icd", a()).file("folder.icd/x.icd", b()).file("off.icd.bak", b()).file("link.icd", "./link.so");
+    let rig =
+        rig.file("good.icd", a()).file("folder.icd/x.icd", b()).file("off.icd.bak", b()).file("link.icd", "./link.so");
     symlink(a(), rig.path("link.so")).unwrap();
     symlink("nowhere", rig.path("dangling.icd")).unwrap();
     Command::new("mkfifo").arg(rig.path("pipe.icd")).succeed();

@@ -1,6 +1,9 @@
 //! Layers of both revisions, in front of either back end.
 
-use crate::rig::{Rig, driver, layer};
+use crate::{
+    rig::{Rig, driver, layer},
+    rust_parts::{assert_the_bindings_run, failing_layer, idle_driver},
+};
 
 fn lines(rig: &Rig, scene: &str) -> String {
     rig.play(scene).replace('\n', ", ")
@@ -24,7 +27,8 @@ fn the_last_layer_is_outermost_and_ends_first() {
 #[ignore = "needs a C compiler"]
 fn legacy_termination_prefers_the_old_entry_point_and_ends_no_layer() {
     let layers = ["NAME=a NEW", "NAME=c OLD NEW"].map(layer).join(":");
-    let rig = Rig::with_drivers(&[&driver("")]).set("OPENCL_LAYERS", &layers).set("OCL_ICD_FORCE_LEGACY_TERMINATION", "1");
+    let rig =
+        Rig::with_drivers(&[&driver("")]).set("OPENCL_LAYERS", &layers).set("OCL_ICD_FORCE_LEGACY_TERMINATION", "1");
     assert_eq!(lines(&rig, "finish"), "a clInitLayerWithProperties, c clInitLayer, c clFinish, a clFinish, 1");
 }
 
@@ -70,4 +74,11 @@ fn a_layer_may_call_while_it_starts() {
 fn layers_start_even_with_no_platform() {
     let rig = Rig::new().set("OPENCL_LAYERS", &layer("NAME=a NEW"));
     assert_eq!(lines(&rig, "names"), "a clInitLayerWithProperties, -1001 0, a clDeinitLayer 0");
+}
+
+#[test]
+fn the_bindings_reach_a_driver_through_a_layer() {
+    for rig in [Rig::with_drivers(&[&idle_driver()]), Rig::forwarding_to(&idle_driver())] {
+        assert_the_bindings_run(&rig.set("OPENCL_LAYERS", &failing_layer()));
+    }
 }

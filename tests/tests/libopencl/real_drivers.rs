@@ -66,6 +66,9 @@ fn pyopencl_runs_a_kernel() {
 fn pocl_and_intel_run_kernels_in_one_process() {
     let intel = env::var("CLFORGE_INTEL_ICD").expect("set CLFORGE_INTEL_ICD to the path of libintelocl.so");
     let [rig, ..] = on_pocl();
+    // Intel's runtime may bring a newer C++ library than the one that Python would load first.
+    let needs = Command::new("ldd").arg(&intel).succeed().stdout;
+    let rig = rig.set("LD_PRELOAD", needs.split_whitespace().find(|word| word.contains("/libstdc++")).unwrap_or(""));
     assert_eq!(squares(&rig.file("intel.icd", intel)), ["Intel(R) OpenCL", "Portable Computing Language"]);
 }
 

@@ -12,7 +12,10 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
-    sync::{Arc, LazyLock, Mutex, OnceLock},
+    sync::{
+        Arc, LazyLock, Mutex, OnceLock,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::Duration,
 };
 use tempfile::TempDir;
@@ -59,11 +62,9 @@ pub fn text(path: impl AsRef<Path>) -> String {
 
 /// Compiles a file of tests/c/libopencl, once for each set of flags. A flag in capitals is a `-D`.
 pub fn compile(source: &str, flags: &str) -> String {
-    static MADE: Mutex<BTreeMap<(String, String), Arc<(usize, OnceLock<String>)>>> = Mutex::new(BTreeMap::new());
-    let mut made = MADE.lock().unwrap();
-    let number = made.len();
-    let job = made.entry((source.into(), flags.into())).or_insert_with(|| Arc::new((number, OnceLock::new()))).clone();
-    drop(made);
+    static MADE: Mutex<BTreeMap<String, Arc<OnceLock<String>>>> = Mutex::new(BTreeMap::new());
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    let job = MADE.lock().unwrap().entry(format!("{source} {flags}")).or_default().clone();
     let build = || {
         let suffix = match (flags.contains("-shared"), on_windows()) {
             (true, true) => ".dll",
@@ -71,7 +72,7 @@ pub fn compile(source: &str, flags: &str) -> String {
             (false, true) => ".exe",
             (false, false) => "",
         };
-        let output = workshop().join(format!("{source}{}{suffix}", job.0));
+        let output = workshop().join(format!("{source}{}{suffix}", NEXT.fetch_add(1, Ordering::Relaxed)));
         let define = |flag: &str| format!("{}{flag}", if flag.starts_with(char::is_uppercase) { "-D" } else { "" });
         Command::new(compiler())
             .args(["-Wall", "-Werror", "-Wno-unused", "-pthread", "-I", &text(workshop()), "-o", &text(&output)])
@@ -81,7 +82,7 @@ pub fn compile(source: &str, flags: &str) -> String {
             .succeed();
         text(output)
     };
-    job.1.get_or_init(build).clone()
+    job.get_or_init(build).clone()
 }
 
 /// A mock driver with these options of driver.c.

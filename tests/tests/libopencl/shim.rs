@@ -19,11 +19,14 @@ pub fn readelf(option: &str, file: &str) -> String {
 pub fn exports(file: &str) -> BTreeSet<String> {
     let symbols = readelf("--dyn-syms", file);
     let rows = symbols.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
-    rows.filter(|row| row.len() == 8 && row[4] != "LOCAL" && row[6].parse::<u32>().is_ok()).map(|row| row[7].into()).collect()
+    rows.filter(|row| row.len() == 8 && row[4] != "LOCAL" && row[6].parse::<u32>().is_ok())
+        .map(|row| row[7].into())
+        .collect()
 }
 
 pub fn assert_is_libopencl(file: &str) {
-    let versioned = commands().into_iter().filter_map(|command| Some(format!("{}@@{}", command.name, command.export?.0)));
+    let versioned =
+        commands().into_iter().filter_map(|command| Some(format!("{}@@{}", command.name, command.export?.0)));
     let expected: BTreeSet<_> = versioned.chain(["clforge_libopencl".into()]).collect();
     assert_eq!(exports(file), expected);
     assert_eq!(expected.len(), 134 + 1);

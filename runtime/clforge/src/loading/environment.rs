@@ -8,9 +8,14 @@ use std::{
 
 /// A variable that names code or an output path, unless it is empty or the process is privileged.
 ///
-/// A privileged process, such as a setuid one, has its environment from someone it must not trust.
+/// A privileged process, such as a setuid one or an elevated one on Windows, has its environment from someone it must not trust.
 pub fn trusted_variable(name: &str) -> Option<OsString> {
-    env::var_os(name).filter(|value| !value.is_empty() && !is_privileged())
+    let value = env::var_os(name).filter(|value| !value.is_empty())?;
+    if is_privileged() {
+        log(format_args!("{name}: ignored, because the process is privileged"));
+        return None;
+    }
+    Some(value)
 }
 
 static LOG_IS_ENABLED: AtomicBool = AtomicBool::new(false);
@@ -38,15 +43,9 @@ pub fn printable(text: &str) -> String {
     printable
 }
 
-/// Whether the process has more rights than whoever set its environment may have: it is setuid, setgid
-/// or has file capabilities, or on Windows it runs above medium integrity.
-pub fn is_privileged() -> bool {
-    has_extra_rights()
-}
-
 // These are declared here so that an application does not have to compile libc or windows-sys.
 #[cfg(any(target_os = "linux", target_os = "android"))]
-fn has_extra_rights() -> bool {
+fn is_privileged() -> bool {
     use std::ffi::c_ulong;
     const AT_SECURE: c_ulong = 23;
     unsafe extern "C" {
@@ -56,7 +55,7 @@ fn has_extra_rights() -> bool {
 }
 
 #[cfg(all(unix, not(any(target_os = "linux", target_os = "android"))))]
-fn has_extra_rights() -> bool {
+fn is_privileged() -> bool {
     unsafe extern "C" {
         safe fn issetugid() -> std::ffi::c_int;
     }
@@ -64,7 +63,7 @@ fn has_extra_rights() -> bool {
 }
 
 #[cfg(windows)]
-fn has_extra_rights() -> bool {
+fn is_privileged() -> bool {
     use std::ffi::c_void;
     const THIS_PROCESS_TOKEN: isize = -4;
     const TOKEN_INTEGRITY_LEVEL: i32 = 25;

@@ -8,7 +8,7 @@ mod search;
 
 #[cfg(feature = "loader")]
 pub(crate) use environment::enable_log;
-pub use environment::{is_privileged, log, printable, trusted_variable};
+pub use environment::{log, printable, trusted_variable};
 #[cfg(feature = "shim")]
 pub use image::Image;
 pub use module::Module;

@@ -1,11 +1,11 @@
 //! The commands that do not simply go where their first argument says.
 
 use super::{
-    entry, platforms,
+    Platform, entry, platforms,
     provider::Provider,
     slots::{self, Address},
 };
-use crate::sys::*;
+use crate::{Reply, sys::*};
 use std::{ffi::CStr, ptr, sync::OnceLock};
 
 /// Set if the library is a loader, and so answers for itself.
@@ -26,22 +26,12 @@ pub(super) const fn applied_to(rule: cl_icd_dispatch) -> cl_icd_dispatch {
 }
 
 unsafe extern "system" fn clGetPlatformIDs(room: cl_uint, list: *mut cl_platform_id, count: *mut cl_uint) -> cl_int {
-    if if list.is_null() { count.is_null() } else { room == 0 } {
-        return CL_INVALID_VALUE;
+    let ids: Vec<_> = platforms::all().iter().map(Platform::id).collect();
+    // SAFETY: the caller passes null or a list with that much room, and null or a writable count.
+    match unsafe { Reply::entries(&ids, room, list, count) } {
+        CL_SUCCESS if ids.is_empty() => CL_PLATFORM_NOT_FOUND_KHR,
+        status => status,
     }
-    let platforms = platforms::all();
-    // SAFETY: the caller passes null or a writable count, and null or a list with that much room.
-    unsafe {
-        if !count.is_null() {
-            count.write(platforms.len() as cl_uint);
-        }
-        if !list.is_null() {
-            for (index, platform) in platforms.iter().take(room as usize).enumerate() {
-                list.add(index).write(platform.id());
-            }
-        }
-    }
-    if platforms.is_empty() { CL_PLATFORM_NOT_FOUND_KHR } else { CL_SUCCESS }
 }
 
 /// The first handle of a list, or the status to fail with.

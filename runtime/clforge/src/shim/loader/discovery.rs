@@ -133,10 +133,11 @@ fn drivers() -> Vec<Candidate> {
     };
     let mut drivers: Vec<_> = named_in(FILENAMES).chain(installed).collect();
     if let Some(choice) = trusted_variable(DRIVERS) {
-        for driver in &mut drivers {
-            if !is_chosen(&driver.file_name().to_string_lossy(), &choice.to_string_lossy()) {
-                driver.library = Err(Rejection::Excluded);
-            }
+        let names: Vec<_> =
+            drivers.iter().map(|driver| driver.file_name().to_string_lossy().to_ascii_lowercase()).collect();
+        let choice = choice.to_string_lossy().to_ascii_lowercase();
+        for (driver, _) in drivers.iter_mut().zip(&names).filter(|(_, name)| !is_chosen(name, &names, &choice)) {
+            driver.library = Err(Rejection::Excluded);
         }
     }
     drivers
@@ -155,12 +156,13 @@ fn vendors_item(item: &Path, folders: &[PathBuf]) -> Vec<Candidate> {
     }
 }
 
-fn is_chosen(file_name: &str, choice: &str) -> bool {
-    let (file_name, choice) = (file_name.to_lowercase(), choice.to_lowercase());
+fn is_chosen(name: &str, all_names: &[String], choice: &str) -> bool {
+    // A whole name means that file alone: `a.icd` is not `nvidia.icd`.
+    let fits =
+        |part: &str| if all_names.iter().any(|whole| whole == part) { name == part } else { name.contains(part) };
     let parts = choice.split(',').map(str::trim).filter(|part| !matches!(*part, "" | "-"));
     let (unwanted, wanted): (Vec<_>, Vec<_>) = parts.partition(|part| part.starts_with('-'));
-    !unwanted.iter().any(|part| file_name.contains(&part[1..]))
-        && (wanted.is_empty() || wanted.iter().any(|part| file_name.contains(part)))
+    !unwanted.iter().any(|part| fits(&part[1..])) && (wanted.is_empty() || wanted.into_iter().any(fits))
 }
 
 /// The items of a variable that holds a list of paths, if it is set.

@@ -4,7 +4,7 @@ use super::{Candidate, is_on};
 use crate::{
     loading::Module,
     shim::{
-        Rejection,
+        Rejection, dispatch,
         provider::Provider,
         routes,
         slots::{self, Address, SLOTS},
@@ -14,13 +14,11 @@ use crate::{
 use std::{ffi::CStr, mem, path::Path, ptr, sync::OnceLock};
 
 /// A layer's library, which is open but not started.
-#[derive(Debug)]
-pub struct Layer {
+struct Layer {
     info: clGetLayerInfo_fn,
     init: Init,
 }
 
-#[derive(Debug)]
 enum Init {
     /// Revision 1.0.0. The layer sees to its own end, with `atexit`.
     Plain(clInitLayer_fn),
@@ -41,11 +39,7 @@ fn wants_legacy_termination() -> bool {
 
 impl Layer {
     /// Opens a library, and checks that it is a layer.
-    ///
-    /// # Safety
-    ///
-    /// The library's code runs, and its exports are trusted to be what their names say.
-    pub unsafe fn open(path: &Path) -> Result<Self, Rejection> {
+    unsafe fn open(path: &Path) -> Result<Self, Rejection> {
         unsafe fn export<F>(module: &Module, name: &CStr) -> Option<F> {
             // SAFETY: the caller names a function of type `F`, and null is `None`.
             unsafe { mem::transmute_copy::<Address, Option<F>>(&module.symbol(name)) }
@@ -87,6 +81,16 @@ impl Layer {
             }))
         }
     }
+}
+
+/// Opens a layer and starts it with no driver behind it, to see whether it works.
+///
+/// # Safety
+///
+/// The library's code runs, and its exports are trusted to be what their names say.
+pub unsafe fn try_layer(path: &Path) -> Result<(), Rejection> {
+    // SAFETY: the caller vouches for the library.
+    unsafe { Layer::open(path)?.start(&dispatch::TABLE) }.map(drop)
 }
 
 /// Puts each layer in front of the ones before it, and returns the outermost table.
@@ -149,7 +153,8 @@ fn unstack_at_exit() {
 #[cfg(not(all(unix, not(target_vendor = "apple"))))]
 fn unstack_at_exit() {
     unsafe extern "C" {
-        safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
+        fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
     }
-    atexit(unstack);
+    // SAFETY: the library is pinned, so the handler stays loaded.
+    unsafe { atexit(unstack) };
 }

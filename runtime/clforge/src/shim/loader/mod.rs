@@ -7,21 +7,18 @@ mod listing;
 mod windows;
 
 pub use discovery::{Candidate, Origin, Stage, layer_candidates, stages};
-pub use layers::Layer;
+pub use layers::try_layer;
 
 use super::{Platform, dispatch, exceptions, icd, platforms, vendor};
 use crate::{
+    Reply,
     loading::{self, log},
     sys::*,
 };
-use std::{cmp::Reverse, env, ptr};
+use std::{cmp::Reverse, env};
 
 /// Opens the drivers, or the vendor library, that libOpenCL would. Returns their platforms in its order.
-///
-/// # Safety
-///
-/// As for [`icd::open`], for all that the system and the environment name. Call it at most once.
-pub unsafe fn open_platforms() -> Vec<Platform> {
+unsafe fn open_platforms() -> Vec<Platform> {
     // SAFETY: the caller vouches for the libraries.
     let open = |stage| unsafe {
         match stage {
@@ -82,9 +79,6 @@ fn is_on(flag: &str) -> bool {
     env::var(flag).is_ok_and(|value| matches!(value.trim(), "1" | "T" | "true" | "True"))
 }
 
-/// The `CL_ICDL_NAME` of clforge's libOpenCL.
-pub const NAME: &str = "clforge libOpenCL";
-
 /// The last OpenCL version whose functions are all there, as its major and minor digit.
 const OPENCL_VERSION: [u8; 2] = {
     macro_rules! symbol_versions {
@@ -115,24 +109,15 @@ unsafe extern "system" fn clGetICDLoaderInfoOCLICD(
     value: *mut c_void,
     size: *mut usize,
 ) -> cl_int {
-    let answer = match query {
-        CL_ICDL_OCL_VERSION => format!("OpenCL {}.{}\0", OPENCL_VERSION[0] as char, OPENCL_VERSION[1] as char),
-        CL_ICDL_VERSION => concat!(env!("CARGO_PKG_VERSION"), "\0").into(),
-        CL_ICDL_NAME => format!("{NAME}\0"),
-        CL_ICDL_VENDOR => "clforge\0".into(),
-        _ => return CL_INVALID_VALUE,
-    };
     // SAFETY: the caller passes null or that much room, and null or a writable size.
-    unsafe {
-        if !value.is_null() {
-            if room < answer.len() {
-                return CL_INVALID_VALUE;
-            }
-            ptr::copy_nonoverlapping(answer.as_ptr(), value.cast(), answer.len());
+    let reply = unsafe { Reply::new(room, value, size) };
+    match query {
+        CL_ICDL_OCL_VERSION => {
+            reply.text(&format!("OpenCL {}.{}", OPENCL_VERSION[0] as char, OPENCL_VERSION[1] as char))
         }
-        if !size.is_null() {
-            size.write(answer.len());
-        }
+        CL_ICDL_VERSION => reply.text(env!("CARGO_PKG_VERSION")),
+        CL_ICDL_NAME => reply.text("clforge libOpenCL"),
+        CL_ICDL_VENDOR => reply.text("clforge"),
+        _ => CL_INVALID_VALUE,
     }
-    CL_SUCCESS
 }

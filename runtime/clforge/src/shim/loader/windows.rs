@@ -1,7 +1,0 @@
-use super::Candidate;
-pub fn drivers() -> Vec<Candidate> {
-    Vec::new()
-}
-pub fn layers() -> Vec<Candidate> {
-    Vec::new()
-}

@@ -1,0 +1,232 @@
+//! `clforge doctor`: why a driver does or does not load.
+
+mod child;
+mod probe;
+mod problem;
+mod text;
+
+use anyhow::Result;
+use child::Role;
+use clforge::{
+    loading::trusted_variable,
+    shim::loader::{self, Candidate, Stage},
+};
+use problem::{Kind, Problem};
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::BTreeMap,
+    env,
+    io::{self, Write},
+    path::PathBuf,
+    process::ExitCode,
+    thread,
+    time::Duration,
+};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// How long one library may take to start, before it counts as hanging
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: u32,
+    #[command(flatten)]
+    child: child::Options,
+}
+
+#[derive(Serialize)]
+struct Report {
+    /// The version of this layout.
+    format: u32,
+    /// Whether an application gets a platform, and nothing crashes or hangs.
+    healthy: bool,
+    /// Those that are set, of the ones that steer a loader.
+    variables: BTreeMap<String, String>,
+    application: Outcome,
+    drivers: Vec<Entry>,
+    vendor_libraries: Vec<Entry>,
+    layers: Vec<Entry>,
+    /// The setting that leaves out every driver that crashes or hangs.
+    exclusion: Option<String>,
+}
+
+/// A candidate, and what became of it.
+#[derive(Serialize)]
+struct Entry {
+    /// The file, the variable or the list that names it.
+    origin: String,
+    /// As it is named there.
+    library: Option<String>,
+    #[serde(flatten)]
+    outcome: Outcome,
+    #[serde(skip)]
+    candidate: Candidate,
+}
+
+/// What came of opening a library.
+#[derive(Default, Serialize, Deserialize)]
+struct Outcome {
+    /// The file that the system loaded.
+    file: Option<String>,
+    /// The name and the version, if it is a loader.
+    loader: Option<String>,
+    platforms: Vec<Platform>,
+    problem: Option<Problem>,
+    /// The end of what it printed.
+    output: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Platform {
+    name: String,
+    version: String,
+    devices: u32,
+}
+
+impl Outcome {
+    fn failed(problem: Problem) -> Self {
+        Self { problem: Some(problem), ..Self::default() }
+    }
+
+    fn is_fatal(&self) -> bool {
+        self.problem.as_ref().is_some_and(|problem| matches!(problem.kind, Kind::Crash | Kind::Hang))
+    }
+}
+
+impl Entry {
+    fn works(&self) -> bool {
+        self.outcome.problem.is_none()
+    }
+}
+
+pub fn run(options: Options) -> Result<ExitCode> {
+    if options.child.serve()? {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let report = examine(Duration::from_secs(options.timeout.into()))?;
+    let text = if options.json { serde_json::to_string_pretty(&report)? + "\n" } else { report.to_string() };
+    io::stdout().write_all(text.as_bytes())?;
+    Ok(if report.healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn examine(limit: Duration) -> Result<Report> {
+    let (application, found) = thread::scope(|scope| {
+        let application = scope.spawn(|| probe::alone(Role::Application, PathBuf::new(), limit));
+        let found =
+            search(limit).and_then(|found| Ok((found, each_alone(Role::Layer, loader::layer_candidates(), limit)?)));
+        (application.join().expect("a probe does not panic"), found)
+    });
+    let (mut application, ((mut drivers, vendor_libraries), layers)) = (application?, found?);
+
+    let mut exclusions = Vec::new();
+    for driver in &mut drivers {
+        if let (true, Some(problem)) = (driver.outcome.is_fatal(), &mut driver.outcome.problem) {
+            let part = format!("-{}", driver.candidate.file_name().display());
+            problem.advice += &format!(" Meanwhile, clforge's libOpenCL leaves it out with {}", exclusion(&[&part]));
+            exclusions.push(part);
+        }
+    }
+    let has_platforms = drivers.iter().chain(&vendor_libraries).any(Entry::works);
+    let entries = || drivers.iter().chain(&vendor_libraries).chain(&layers);
+    let has_fatal = entries().any(|entry| entry.outcome.is_fatal());
+    if let Some(problem) = &mut application.problem {
+        problem.advice = match (has_fatal, has_platforms) {
+            (true, _) => "Start with the library that is named below as crashing or hanging.",
+            (false, true) => "clforge's libOpenCL finds the platforms below: put its folder in LD_LIBRARY_PATH.",
+            (false, false) if drivers.is_empty() => {
+                "No driver is installed. Install your GPU vendor's, or PoCL for the CPU."
+            }
+            (false, false) => "No driver works. The reasons are below.",
+        }
+        .into();
+    }
+    Ok(Report {
+        format: 1,
+        healthy: application.problem.is_none() && !has_fatal,
+        variables: variables(),
+        exclusion: (!exclusions.is_empty()).then(|| exclusion(&Vec::from_iter(exclusions.iter().map(String::as_str)))),
+        application,
+        drivers,
+        vendor_libraries,
+        layers,
+    })
+}
+
+/// Follows libOpenCL's search. Returns the drivers and the vendor libraries that it would try.
+fn search(limit: Duration) -> Result<(Vec<Entry>, Vec<Entry>)> {
+    let (mut drivers, mut vendors) = (Vec::new(), Vec::new());
+    for stage in loader::stages() {
+        match stage {
+            Stage::Drivers(candidates) => {
+                drivers = each_alone(Role::Driver, candidates, limit)?;
+                together(&mut drivers, limit)?;
+            }
+            Stage::Vendors(candidates) => {
+                vendors = each_alone(Role::Vendor, candidates, limit)?;
+                vendors.truncate(vendors.iter().position(Entry::works).map_or(usize::MAX, |first| first + 1));
+            }
+        }
+        if drivers.iter().chain(&vendors).any(Entry::works) {
+            break;
+        }
+    }
+    Ok((drivers, vendors))
+}
+
+fn each_alone(role: Role, candidates: Vec<Candidate>, limit: Duration) -> Result<Vec<Entry>> {
+    /// Enough that a few hanging drivers cost one time limit, and few enough that none starves.
+    const AT_ONCE: usize = 8;
+    let examine = |candidate: &Candidate| {
+        let outcome = match &candidate.library {
+            Ok(library) => probe::alone(role, library.clone(), limit)?,
+            Err(rejection) => Outcome::failed(Problem::of(rejection, None)),
+        };
+        let library = candidate.library.as_ref().ok().map(|library| library.display().to_string());
+        Ok(Entry { origin: candidate.origin.to_string(), library, outcome, candidate: candidate.clone() })
+    };
+    let batch = |batch: &[Candidate]| {
+        thread::scope(|scope| {
+            let probes: Vec<_> = batch.iter().map(|candidate| scope.spawn(|| examine(candidate))).collect();
+            probes.into_iter().map(|probe| probe.join().expect("a probe does not panic")).collect::<Vec<_>>()
+        })
+    };
+    candidates.chunks(AT_ONCE).flat_map(batch).collect()
+}
+
+/// Opens the drivers that work alone in one process, as libOpenCL does, until the rest get along.
+fn together(drivers: &mut [Entry], limit: Duration) -> Result<()> {
+    loop {
+        let mut working: Vec<_> = drivers.iter_mut().filter(|driver| driver.works()).collect();
+        if working.len() < 2 {
+            return Ok(());
+        }
+        let libraries: Vec<_> = working.iter().flat_map(|driver| driver.candidate.library.clone()).collect();
+        let outcomes = probe::in_one_process(Role::Driver, &libraries, limit)?;
+        let ended_early = outcomes.iter().any(Outcome::is_fatal);
+        for (driver, mut outcome) in working.iter_mut().zip(outcomes) {
+            if let Some(problem) = &mut outcome.problem {
+                problem.only_in_company();
+                driver.outcome = outcome;
+            }
+        }
+        if !ended_early {
+            return Ok(());
+        }
+    }
+}
+
+/// `CLFORGE_DRIVERS` with more parts, ready for a shell.
+fn exclusion(parts: &[&str]) -> String {
+    let present = trusted_variable("CLFORGE_DRIVERS").unwrap_or_default();
+    let present = present.to_string_lossy();
+    let parts: Vec<_> = [&*present].into_iter().filter(|part| !part.is_empty()).chain(parts.iter().copied()).collect();
+    let quoted = parts.iter().map(|part| shlex::try_quote(part).unwrap_or_default());
+    format!("CLFORGE_DRIVERS={}", quoted.collect::<Vec<_>>().join(","))
+}
+
+fn variables() -> BTreeMap<String, String> {
+    let all = env::vars_os().map(|(name, value)| (name.display().to_string(), value.display().to_string()));
+    let prefixes = ["CLFORGE_", "OCL_ICD_", "OPENCL_", "LD_LIBRARY_PATH", "LD_PRELOAD"];
+    all.filter(|(name, _)| prefixes.iter().any(|prefix| name.starts_with(prefix))).collect()
+}

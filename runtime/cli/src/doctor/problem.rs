@@ -1,0 +1,112 @@
+//! From a library's rejection to its cause, and what to do about it.
+
+use clforge::shim::Rejection;
+use serde::{Deserialize, Serialize};
+use std::{env, fs::File, io::Read, path::Path};
+
+#[derive(Serialize, Deserialize)]
+pub struct Problem {
+    pub kind: Kind,
+    pub reason: String,
+    pub advice: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    BadEntry,
+    Excluded,
+    Duplicate,
+    NotFound,
+    WrongArchitecture,
+    MissingDependency,
+    IncompatibleDependency,
+    CannotLoad,
+    NoEntryPoint,
+    IsLoader,
+    NoPlatforms,
+    BrokenContract,
+    Crash,
+    Hang,
+}
+
+impl Problem {
+    pub fn new(kind: Kind, reason: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self { kind, reason: reason.into(), advice: advice.into() }
+    }
+
+    pub fn of(rejection: &Rejection, library: Option<&Path>) -> Self {
+        let (kind, advice) = match rejection {
+            Rejection::CannotOpen(reason) => return Self::of_loading(library.unwrap_or("".as_ref()), reason),
+            Rejection::Unreadable(_) => (Kind::BadEntry, "Make it readable, or remove it."),
+            Rejection::Empty => (Kind::BadEntry, "Write the library's path in it, or remove it."),
+            Rejection::Excluded => (Kind::Excluded, ""),
+            Rejection::Duplicate => {
+                (Kind::Duplicate, "Remove one of the two entries: ocl-icd lists such a driver twice.")
+            }
+            Rejection::Itself | Rejection::Loader => (Kind::IsLoader, "Name the vendor's own library instead."),
+            Rejection::NotAnIcd => {
+                (Kind::NoEntryPoint, "If it is a whole OpenCL library, name it in CLFORGE_VENDOR_LIBRARY instead.")
+            }
+            Rejection::NotOpenCl | Rejection::NotALayer(_) => {
+                (Kind::NoEntryPoint, "Check that the right file is named.")
+            }
+            Rejection::NoPlatforms(_) => (
+                Kind::NoPlatforms,
+                "Check that its hardware is there, that its kernel driver is loaded, and that you may open its device files.",
+            ),
+            Rejection::BrokenPlatform(_) | Rejection::LayerFailed(_) => {
+                (Kind::BrokenContract, "Update it, or tell its vendor.")
+            }
+        };
+        Self::new(kind, rejection.to_string(), advice)
+    }
+
+    /// Reads the system's reason, which can mislead: glibc calls another processor's library missing.
+    fn of_loading(library: &Path, reason: &str) -> Self {
+        let name = library.display().to_string();
+        let is_there = library.components().count() > 1 && library.exists();
+        let is_foreign = is_there
+            && env::current_exe().ok().and_then(|ours| Some(elf_target(&ours)? != elf_target(library)?)) == Some(true);
+        let missing = reason.split_once(": cannot open shared object file: No such file").map(|(missing, _)| missing);
+        let says = |parts: &[&str]| parts.iter().any(|part| reason.contains(part));
+
+        if is_foreign || says(&["wrong ELF class", "incompatible architecture", "os error 193"]) {
+            let reason = format!("it is built for another architecture than this program's {}", env::consts::ARCH);
+            Self::new(
+                Kind::WrongArchitecture,
+                reason,
+                "Install the build for this one. Programs of that one still use it.",
+            )
+        } else if let Some(dependency) = missing.filter(|&missing| missing != name) {
+            let advice = format!("Install the package that has {dependency}, or put its folder in LD_LIBRARY_PATH.");
+            Self::new(Kind::MissingDependency, format!("it needs {dependency}, which is missing"), advice)
+        } else if is_there && says(&["os error 126"]) {
+            Self::new(Kind::MissingDependency, "a library that it needs is missing", "Install it again.")
+        } else if missing.is_some() || says(&["os error 126", "no such file"]) {
+            Self::new(Kind::NotFound, "the library is not there", "Install it again, or remove the entry.")
+        } else if says(&["undefined symbol", "version `", "os error 127"]) {
+            let advice =
+                "A library that it needs is too old, or is another build. Install the one that it was made for.";
+            Self::new(Kind::IncompatibleDependency, reason, advice)
+        } else {
+            Self::new(Kind::CannotLoad, reason, "Install it again.")
+        }
+    }
+
+    /// Says that the driver has this problem only with others in the process.
+    pub fn only_in_company(&mut self) {
+        if self.kind != Kind::Duplicate {
+            self.reason = format!("it works alone, but with the drivers before it, {}", self.reason);
+            self.advice =
+                "Drivers that bring different builds of one library, such as LLVM, cannot share a process.".into();
+        }
+    }
+}
+
+/// An ELF file's word size, byte order and machine.
+fn elf_target(path: &Path) -> Option<[u8; 4]> {
+    let mut header = [0; 20];
+    File::open(path).ok()?.read_exact(&mut header).ok()?;
+    header.starts_with(b"\x7fELF").then(|| [header[4], header[5], header[18], header[19]])
+}

@@ -1,0 +1,73 @@
+//! The report, for people.
+
+use super::{Entry, Outcome, Report, problem::Kind};
+use clforge::loading::printable;
+use std::fmt::{self, Display, Formatter};
+
+/// A line whose text may come from a file or a driver.
+fn line(f: &mut Formatter, depth: usize, text: impl Display) -> fmt::Result {
+    writeln!(f, "{}{}", "  ".repeat(depth), printable(&text.to_string()))
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        if !self.variables.is_empty() {
+            writeln!(f, "Variables")?;
+            self.variables.iter().try_for_each(|(name, value)| line(f, 1, format_args!("{name}={value}")))?;
+            writeln!(f)?;
+        }
+        writeln!(f, "An application gets")?;
+        let Outcome { file, loader, problem, .. } = &self.application;
+        let is_missing = problem.as_ref().is_some_and(|problem| problem.kind == Kind::NotFound);
+        let file = file.as_deref().unwrap_or(if is_missing { "no library" } else { "the system's library" });
+        match loader {
+            Some(loader) => line(f, 1, format_args!("{file} ({loader})"))?,
+            None => line(f, 1, file)?,
+        }
+        outcome(f, &self.application)?;
+
+        section(f, "Drivers", &self.drivers)?;
+        section(f, "Vendor libraries", &self.vendor_libraries)?;
+        section(f, "Layers", &self.layers)?;
+        writeln!(f, "\n{}", if self.healthy { "OpenCL works." } else { "OpenCL needs attention." })?;
+        self.exclusion
+            .iter()
+            .try_for_each(|setting| line(f, 0, format_args!("To leave out what crashes or hangs: {setting}")))
+    }
+}
+
+fn section(f: &mut Formatter, title: &str, entries: &[Entry]) -> fmt::Result {
+    if !entries.is_empty() {
+        writeln!(f, "\n{title}")?;
+    }
+    for entry in entries {
+        match entry.outcome.file.as_ref().or(entry.library.as_ref()) {
+            Some(library) => line(f, 1, format_args!("{}: {library}", entry.origin))?,
+            None => line(f, 1, &entry.origin)?,
+        }
+        outcome(f, &entry.outcome)?;
+    }
+    Ok(())
+}
+
+fn outcome(f: &mut Formatter, outcome: &Outcome) -> fmt::Result {
+    for platform in &outcome.platforms {
+        let devices = match platform.devices {
+            0 => "but no device: check its hardware, its kernel driver and your right to its device files".into(),
+            1 => "1 device".into(),
+            count => format!("{count} devices"),
+        };
+        line(f, 2, format_args!("ok: {} ({}), {devices}", platform.name, platform.version))?;
+    }
+    match &outcome.problem {
+        None if outcome.platforms.is_empty() => line(f, 2, "ok")?,
+        None => {}
+        Some(problem) => {
+            line(f, 2, format_args!("not used: {}", problem.reason))?;
+            if !problem.advice.is_empty() {
+                line(f, 2, &problem.advice)?;
+            }
+        }
+    }
+    outcome.output.iter().try_for_each(|printed| line(f, 2, format_args!("it printed: {printed}")))
+}

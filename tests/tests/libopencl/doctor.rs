@@ -1,0 +1,129 @@
+//! `clforge doctor`.
+
+use crate::rig::{Rig, compile, driver, layer, library};
+use clforge_tests::{Finished, Run, built};
+use serde_json::{Value, json};
+use std::{fs, time::Duration};
+
+fn doctor(rig: &Rig, arguments: &[&str]) -> Finished {
+    let finished =
+        rig.command(built("-p clforge-cli")).arg("doctor").args(arguments).finish_within(Duration::from_secs(60));
+    assert_eq!(finished.stderr, "");
+    finished
+}
+
+fn report(rig: &Rig, arguments: &[&str]) -> Value {
+    let finished = doctor(rig, &[&["--json"], arguments].concat());
+    let report: Value = serde_json::from_str(&finished.stdout).unwrap();
+    assert_eq!(report["healthy"], finished.status.success());
+    report
+}
+
+/// Each entry's kind of problem, or "ok".
+fn kinds(entries: &Value) -> Vec<&str> {
+    entries.as_array().unwrap().iter().map(|entry| entry["problem"]["kind"].as_str().unwrap_or("ok")).collect()
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn a_healthy_machine() {
+    let rig = Rig::with_drivers(&[&driver("")]);
+    let report = report(&rig, &[]);
+    let platforms = json!([{"name": "mock", "version": "mock", "devices": 1}]);
+    let entry = json!({
+        "origin": rig.path("0.icd"), "library": driver(""), "file": driver(""), "loader": null,
+        "platforms": platforms, "problem": null, "output": [],
+    });
+    assert_eq!((&report["format"], &report["healthy"], &report["drivers"]), (&json!(1), &json!(true), &json!([entry])));
+    assert_eq!((&report["application"]["file"], &report["application"]["platforms"]), (&json!(library()), &platforms));
+
+    let text = doctor(&rig, &[]).stdout;
+    assert!(text.contains(&format!("An application gets\n  {} (clforge libOpenCL ", library())), "{text}");
+    assert!(
+        text.ends_with(&format!("0.icd: {}\n    ok: mock (mock), 1 device\n\nOpenCL works.\n", driver(""))),
+        "{text}"
+    );
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn each_failure_has_its_reason() {
+    let patched = |offset: usize, byte| {
+        let mut bytes = fs::read(driver("")).unwrap();
+        bytes[offset] = byte;
+        bytes
+    };
+    // The ELF header's word size, and its machine.
+    let rig =
+        Rig::new().file("small.so", patched(4, 1)).file("mips.so", patched(18, 8)).file("text.so", "x".repeat(100));
+    let gone = compile("no_folders", "-shared -fPIC -Wl,-soname,libgone.so.7");
+    let entries = [
+        (driver(&format!("-Wl,--no-as-needed {gone}")), "missing_dependency"),
+        (rig.path("small.so"), "wrong_architecture"),
+        (rig.path("mips.so"), "wrong_architecture"),
+        (rig.path("text.so"), "cannot_load"),
+        ("libnowhere.so".into(), "not_found"),
+        (String::new(), "bad_entry"),
+        ("libc.so.6".into(), "no_entry_point"),
+        (driver("PLATFORMS=0"), "no_platforms"),
+        (driver("ICD2 HALF_TAGGED"), "broken_contract"),
+        (library(), "is_loader"),
+        (driver(""), "ok"),
+        (driver(""), "duplicate"),
+        (driver("CRASHES"), "excluded"),
+    ];
+    let rig = entries.iter().zip(10..).fold(rig, |rig, ((library, _), n)| rig.file(&format!("{n}.icd"), library));
+    let layers = ["NAME=a OLD", "NAME=y NEW REFUSES", "NAME=z"].map(layer).join(":");
+    let report = report(&rig.set("CLFORGE_DRIVERS", "-22").set("OPENCL_LAYERS", &layers), &[]);
+    assert_eq!(kinds(&report["drivers"]), entries.map(|(_, kind)| kind));
+    assert_eq!(report["drivers"][0]["problem"]["reason"], "it needs libgone.so.7, which is missing");
+    assert_eq!(kinds(&report["layers"]), ["ok", "broken_contract", "no_entry_point"]);
+    assert_eq!(report["healthy"], true);
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn a_driver_that_crashes_or_hangs_is_named_and_the_setting_excludes_it() {
+    let rig =
+        Rig::with_drivers(&[&driver("CRASHES"), &driver("JEALOUS"), &driver("JEALOUS NAME=B"), &driver("NAME=A")]);
+    let rig = rig.file("it's stuck.icd", driver("HANGS"));
+    let sick = report(&rig, &["--timeout", "2"]);
+    assert_eq!(kinds(&sick["drivers"]), ["crash", "ok", "crash", "ok", "hang"]);
+    assert!(sick["drivers"][0]["problem"]["reason"].as_str().unwrap().contains("SIGSEGV"));
+    assert!(sick["drivers"][2]["problem"]["reason"].as_str().unwrap().starts_with("it works alone"));
+    assert_eq!((&sick["healthy"], &sick["application"]["problem"]["kind"]), (&json!(false), &json!("crash")));
+
+    let command = format!("{} {} names", sick["exclusion"].as_str().unwrap(), crate::rig::client());
+    assert_eq!(rig.run("sh", &["-c", &command]), "mock A");
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn what_a_driver_prints_stays_text() {
+    let rig = Rig::with_drivers(&[&driver("CHATTY")]);
+    assert_eq!(report(&rig, &[])["drivers"][0]["output"], json!(["{ half a line\u{1b}[2Jno device node"]));
+    assert!(doctor(&rig, &[]).stdout.contains("it printed: { half a line\\u{1b}[2Jno device node\n"));
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn vendor_libraries_are_listed_up_to_the_one_in_use() {
+    let rig = Rig::forwarding_to(&format!("libc.so.6:{}:{}:never.so", library(), driver("PIXEL")));
+    let report = report(&rig, &[]);
+    assert_eq!(kinds(&report["vendor_libraries"]), ["no_entry_point", "is_loader", "ok"]);
+    assert_eq!(report["drivers"], json!([]));
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn a_machine_without_opencl_is_told_what_to_do() {
+    let advice = |rig: &Rig| {
+        let finished = doctor(rig, &[]);
+        assert_eq!(finished.status.code(), Some(1));
+        finished.stdout
+    };
+    assert!(advice(&Rig::new()).contains("No driver is installed."));
+    let rig = Rig::with_drivers(&[&driver("")]);
+    let missing = rig.path("libOpenCL.so.1");
+    assert!(advice(&rig.set("CLFORGE_LIBRARY", &missing)).contains("clforge's libOpenCL finds the platforms below"));
+}
