@@ -13,43 +13,43 @@ pub const CL_DEVICE_PREFERRED_CONSTANT_BUFFER_SIZE_AMD: cl_device_info = 0x4033;
 /// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/).
 #[cfg(feature = "cl_amd_device_attribute_query")]
 pub const CL_DEVICE_PCIE_ID_AMD: cl_device_info = 0x4034;
-/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/).
+/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/). The answer is a `cl_ulong`.
 #[cfg(feature = "cl_amd_device_attribute_query")]
 pub const CL_DEVICE_PROFILING_TIMER_OFFSET_AMD: cl_device_info = 0x4036;
 /// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/).
 #[cfg(feature = "cl_amd_device_attribute_query")]
 pub const CL_DEVICE_TOPOLOGY_AMD: cl_device_info = 0x4037;
-/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/).
+/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/). The answer is a `char[]`.
 #[cfg(feature = "cl_amd_device_attribute_query")]
 pub const CL_DEVICE_BOARD_NAME_AMD: cl_device_info = 0x4038;
-/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/).
+/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/). The answer is a `size_t[]`.
 #[cfg(feature = "cl_amd_device_attribute_query")]
 pub const CL_DEVICE_GLOBAL_FREE_MEMORY_AMD: cl_device_info = 0x4039;
-/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/).
+/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/). The answer is a `cl_uint`.
 #[cfg(feature = "cl_amd_device_attribute_query")]
 pub const CL_DEVICE_SIMD_PER_COMPUTE_UNIT_AMD: cl_device_info = 0x4040;
-/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/).
+/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/). The answer is a `cl_uint`.
 #[cfg(feature = "cl_amd_device_attribute_query")]
 pub const CL_DEVICE_SIMD_WIDTH_AMD: cl_device_info = 0x4041;
-/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/).
+/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/). The answer is a `cl_uint`.
 #[cfg(feature = "cl_amd_device_attribute_query")]
 pub const CL_DEVICE_SIMD_INSTRUCTION_WIDTH_AMD: cl_device_info = 0x4042;
-/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/).
+/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/). The answer is a `cl_uint`.
 #[cfg(feature = "cl_amd_device_attribute_query")]
 pub const CL_DEVICE_WAVEFRONT_WIDTH_AMD: cl_device_info = 0x4043;
-/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/).
+/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/). The answer is a `cl_uint`.
 #[cfg(feature = "cl_amd_device_attribute_query")]
 pub const CL_DEVICE_GLOBAL_MEM_CHANNELS_AMD: cl_device_info = 0x4044;
-/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/).
+/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/). The answer is a `cl_uint`.
 #[cfg(feature = "cl_amd_device_attribute_query")]
 pub const CL_DEVICE_GLOBAL_MEM_CHANNEL_BANKS_AMD: cl_device_info = 0x4045;
-/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/).
+/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/). The answer is a `cl_uint`.
 #[cfg(feature = "cl_amd_device_attribute_query")]
 pub const CL_DEVICE_GLOBAL_MEM_CHANNEL_BANK_WIDTH_AMD: cl_device_info = 0x4046;
-/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/).
+/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/). The answer is a `cl_uint`.
 #[cfg(feature = "cl_amd_device_attribute_query")]
 pub const CL_DEVICE_LOCAL_MEM_SIZE_PER_COMPUTE_UNIT_AMD: cl_device_info = 0x4047;
-/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/).
+/// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/). The answer is a `cl_uint`.
 #[cfg(feature = "cl_amd_device_attribute_query")]
 pub const CL_DEVICE_LOCAL_MEM_BANKS_AMD: cl_device_info = 0x4048;
 /// From [`cl_amd_device_attribute_query`](https://registry.khronos.org/OpenCL/extensions/amd/).

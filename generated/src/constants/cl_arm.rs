@@ -31,7 +31,7 @@ pub const CL_EVENT_COMMAND_TERMINATION_REASON_ARM: cl_event_info = 0x41ED;
 /// From [`cl_arm_controlled_kernel_termination`](https://registry.khronos.org/OpenCL/extensions/arm/). The answer is a `cl_device_controlled_termination_capabilities_arm`.
 #[cfg(feature = "cl_arm_controlled_kernel_termination")]
 pub const CL_DEVICE_CONTROLLED_TERMINATION_CAPABILITIES_ARM: cl_device_info = 0x41EE;
-/// From [`cl_arm_core_id`](https://registry.khronos.org/OpenCL/extensions/arm/).
+/// From [`cl_arm_core_id`](https://registry.khronos.org/OpenCL/extensions/arm/). The answer is a `cl_ulong`.
 #[cfg(feature = "cl_arm_core_id")]
 pub const CL_DEVICE_COMPUTE_UNITS_BITFIELD_ARM: cl_device_info = 0x40BF;
 /// From [`cl_arm_import_memory`](https://registry.khronos.org/OpenCL/extensions/arm/).
@@ -66,7 +66,7 @@ pub const CL_IMPORT_ANDROID_HARDWARE_BUFFER_PLANE_INDEX_ARM: cl_import_propertie
 /// From [`cl_arm_import_memory`](https://registry.khronos.org/OpenCL/extensions/arm/).
 #[cfg(feature = "cl_arm_import_memory")]
 pub const CL_IMPORT_ANDROID_HARDWARE_BUFFER_LAYER_INDEX_ARM: cl_import_properties_arm = 0x41F0;
-/// From [`cl_arm_job_slot_selection`](https://registry.khronos.org/OpenCL/extensions/arm/).
+/// From [`cl_arm_job_slot_selection`](https://registry.khronos.org/OpenCL/extensions/arm/). The answer is a `cl_uint`.
 #[cfg(feature = "cl_arm_job_slot_selection")]
 pub const CL_DEVICE_JOB_SLOTS_ARM: cl_device_info = 0x41E0;
 /// From [`cl_arm_job_slot_selection`](https://registry.khronos.org/OpenCL/extensions/arm/).

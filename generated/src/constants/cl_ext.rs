@@ -61,19 +61,19 @@ pub const CL_DEVICE_PARTITION_BY_NAMES_EXT: cl_device_partition_property_ext = 0
 /// From [`cl_ext_device_fission`](https://registry.khronos.org/OpenCL/extensions/ext/).
 #[cfg(feature = "cl_ext_device_fission")]
 pub const CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN_EXT: cl_device_partition_property_ext = 0x4053;
-/// From [`cl_ext_device_fission`](https://registry.khronos.org/OpenCL/extensions/ext/).
+/// From [`cl_ext_device_fission`](https://registry.khronos.org/OpenCL/extensions/ext/). The answer is a `cl_device_id`.
 #[cfg(feature = "cl_ext_device_fission")]
 pub const CL_DEVICE_PARENT_DEVICE_EXT: cl_device_info = 0x4054;
-/// From [`cl_ext_device_fission`](https://registry.khronos.org/OpenCL/extensions/ext/).
+/// From [`cl_ext_device_fission`](https://registry.khronos.org/OpenCL/extensions/ext/). The answer is a `cl_device_partition_property_ext[]`.
 #[cfg(feature = "cl_ext_device_fission")]
 pub const CL_DEVICE_PARTITION_TYPES_EXT: cl_device_info = 0x4055;
-/// From [`cl_ext_device_fission`](https://registry.khronos.org/OpenCL/extensions/ext/).
+/// From [`cl_ext_device_fission`](https://registry.khronos.org/OpenCL/extensions/ext/). The answer is a `cl_device_partition_property_ext[]`.
 #[cfg(feature = "cl_ext_device_fission")]
 pub const CL_DEVICE_AFFINITY_DOMAINS_EXT: cl_device_info = 0x4056;
-/// From [`cl_ext_device_fission`](https://registry.khronos.org/OpenCL/extensions/ext/).
+/// From [`cl_ext_device_fission`](https://registry.khronos.org/OpenCL/extensions/ext/). The answer is a `cl_uint`.
 #[cfg(feature = "cl_ext_device_fission")]
 pub const CL_DEVICE_REFERENCE_COUNT_EXT: cl_device_info = 0x4057;
-/// From [`cl_ext_device_fission`](https://registry.khronos.org/OpenCL/extensions/ext/).
+/// From [`cl_ext_device_fission`](https://registry.khronos.org/OpenCL/extensions/ext/). The answer is a `cl_device_partition_property_ext[]`.
 #[cfg(feature = "cl_ext_device_fission")]
 pub const CL_DEVICE_PARTITION_STYLE_EXT: cl_device_info = 0x4058;
 /// From [`cl_ext_float_atomics`](https://registry.khronos.org/OpenCL/extensions/ext/).

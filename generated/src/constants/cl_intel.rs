@@ -625,10 +625,10 @@ pub const CL_EGL_YUV_PLANE_INTEL: cl_egl_image_properties_khr = 0x4107;
 /// From [`cl_intel_exec_by_local_thread`](https://registry.khronos.org/OpenCL/extensions/intel/).
 #[cfg(feature = "cl_intel_exec_by_local_thread")]
 pub const CL_QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL: cl_command_queue_properties = 0x80000000;
-/// From [`cl_intel_kernel_allocations_info`](https://registry.khronos.org/OpenCL/extensions/intel/).
+/// From [`cl_intel_kernel_allocations_info`](https://registry.khronos.org/OpenCL/extensions/intel/). The answer is a `cl_kernel_allocation_info_intel[]`.
 #[cfg(feature = "cl_intel_kernel_allocations_info")]
 pub const CL_KERNEL_ALLOCATIONS_INFO_INTEL: cl_kernel_work_group_info = 0x425A;
-/// From [`cl_intel_mem_alloc_buffer_location`](https://registry.khronos.org/OpenCL/extensions/intel/).
+/// From [`cl_intel_mem_alloc_buffer_location`](https://registry.khronos.org/OpenCL/extensions/intel/). The answer is a `cl_uint`.
 #[cfg(feature = "cl_intel_mem_alloc_buffer_location")]
 pub const CL_MEM_ALLOC_BUFFER_LOCATION_INTEL: cl_mem_properties_intel = 0x419E;
 /// From [`cl_intel_mem_channel_property`](https://registry.khronos.org/OpenCL/extensions/intel/).
@@ -706,10 +706,10 @@ pub const CL_COMMAND_READ_HOST_PIPE_INTEL: cl_command_type = 0x4214;
 /// From [`cl_intel_program_scope_host_pipe`](https://registry.khronos.org/OpenCL/extensions/intel/).
 #[cfg(feature = "cl_intel_program_scope_host_pipe")]
 pub const CL_COMMAND_WRITE_HOST_PIPE_INTEL: cl_command_type = 0x4215;
-/// From [`cl_intel_program_scope_host_pipe`](https://registry.khronos.org/OpenCL/extensions/intel/).
+/// From [`cl_intel_program_scope_host_pipe`](https://registry.khronos.org/OpenCL/extensions/intel/). The answer is a `size_t`.
 #[cfg(feature = "cl_intel_program_scope_host_pipe")]
 pub const CL_PROGRAM_NUM_HOST_PIPES_INTEL: cl_program_info = 0x4216;
-/// From [`cl_intel_program_scope_host_pipe`](https://registry.khronos.org/OpenCL/extensions/intel/).
+/// From [`cl_intel_program_scope_host_pipe`](https://registry.khronos.org/OpenCL/extensions/intel/). The answer is a `char[]`.
 #[cfg(feature = "cl_intel_program_scope_host_pipe")]
 pub const CL_PROGRAM_HOST_PIPE_NAMES_INTEL: cl_program_info = 0x4217;
 /// From [`cl_intel_queue_no_sync_operations`](https://registry.khronos.org/OpenCL/extensions/intel/).

@@ -1076,13 +1076,13 @@ pub const CL_PIPE_PACKET_SIZE: cl_pipe_info = 0x1120;
 /// From [OpenCL 2.0](https://registry.khronos.org/OpenCL/specs/3.0-unified/html/OpenCL_API.html). The answer is a `cl_uint`.
 #[cfg(feature = "v2_0")]
 pub const CL_PIPE_MAX_PACKETS: cl_pipe_info = 0x1121;
-/// From [OpenCL 2.0](https://registry.khronos.org/OpenCL/specs/3.0-unified/html/OpenCL_API.html).
+/// From [OpenCL 2.0](https://registry.khronos.org/OpenCL/specs/3.0-unified/html/OpenCL_API.html). The answer is a `cl_filter_mode`.
 #[cfg(feature = "v2_0")]
 pub const CL_SAMPLER_MIP_FILTER_MODE: cl_sampler_info = 0x1155;
-/// From [OpenCL 2.0](https://registry.khronos.org/OpenCL/specs/3.0-unified/html/OpenCL_API.html).
+/// From [OpenCL 2.0](https://registry.khronos.org/OpenCL/specs/3.0-unified/html/OpenCL_API.html). The answer is a `cl_float`.
 #[cfg(feature = "v2_0")]
 pub const CL_SAMPLER_LOD_MIN: cl_sampler_info = 0x1156;
-/// From [OpenCL 2.0](https://registry.khronos.org/OpenCL/specs/3.0-unified/html/OpenCL_API.html).
+/// From [OpenCL 2.0](https://registry.khronos.org/OpenCL/specs/3.0-unified/html/OpenCL_API.html). The answer is a `cl_float`.
 #[cfg(feature = "v2_0")]
 pub const CL_SAMPLER_LOD_MAX: cl_sampler_info = 0x1157;
 /// From [OpenCL 2.0](https://registry.khronos.org/OpenCL/specs/3.0-unified/html/OpenCL_API.html). The answer is a `size_t`.

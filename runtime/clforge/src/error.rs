@@ -1,17 +1,64 @@
-use crate::{LoadError, sys};
-use std::fmt;
+use crate::{LoadError, Version, sys};
+use std::{fmt, path::PathBuf};
 
 /// The result of a call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Why a call failed. It prints alike with `{}` and `{:?}`, so that `main` and `unwrap` show a readable build log.
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
     /// OpenCL returned this status. It prints as `CL_INVALID_VALUE (-30)`.
     Status(sys::cl_int),
     /// No OpenCL library could be opened.
     Load(LoadError),
+    /// No platform has a device that can be used.
+    NoDevice,
+    /// A program did not build.
+    Build {
+        /// What OpenCL returned.
+        status: sys::cl_int,
+        /// The log of each device.
+        logs: Vec<BuildLog>,
+    },
+    /// OpenCL refused an argument of a kernel.
+    Argument {
+        /// The position of the argument, from 0.
+        index: u32,
+        /// What OpenCL returned.
+        status: sys::cl_int,
+    },
+    /// The call was refused before it reached the driver, for this reason.
+    Invalid(String),
+    /// The driver's answer makes no sense, for this reason.
+    Answer(String),
+    /// The platform lacks the extension with this name.
+    Unsupported(&'static str),
+    /// The platform has another revision of a beta extension, whose functions may take other parameters.
+    Revision {
+        /// The extension's name.
+        extension: &'static str,
+        /// The revision that this crate was generated from.
+        ours: Version,
+        /// The platform's revision, if it tells.
+        theirs: Option<Version>,
+    },
+    /// A file could not be used.
+    File {
+        /// Its path.
+        path: PathBuf,
+        /// What is wrong.
+        reason: String,
+    },
+}
+
+/// What the compiler said for one device.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BuildLog {
+    /// The name of the device.
+    pub device: String,
+    /// The compiler's words. Often empty after a build that succeeded.
+    pub text: String,
 }
 
 impl Error {
@@ -20,6 +67,14 @@ impl Error {
     pub fn check(status: sys::cl_int) -> Result<()> {
         if status == sys::CL_SUCCESS { Ok(()) } else { Err(Self::Status(status)) }
     }
+
+    /// The status that OpenCL returned, if the error came from there.
+    pub fn status(&self) -> Option<sys::cl_int> {
+        match *self {
+            Self::Status(status) | Self::Build { status, .. } | Self::Argument { status, .. } => Some(status),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for Error {
@@ -27,7 +82,47 @@ impl fmt::Display for Error {
         match self {
             Self::Status(code) => write!(f, "{} ({code})", sys::error_name(*code).unwrap_or("unknown OpenCL error")),
             Self::Load(error) => error.fmt(f),
+            Self::NoDevice => f.write_str("no OpenCL device is available"),
+            Self::Build { status, logs } => {
+                write!(f, "the program did not build: {}", Self::Status(*status))?;
+                for log in logs {
+                    write!(f, "\n{log}")?;
+                }
+                Ok(())
+            }
+            Self::Argument { index, status } => write!(f, "kernel argument {index}: {}", Self::Status(*status)),
+            Self::Invalid(reason) => f.write_str(reason),
+            Self::Answer(reason) => write!(f, "the OpenCL driver {reason}"),
+            Self::Unsupported(extension) => write!(f, "the platform lacks {extension}"),
+            Self::Revision { extension, ours, theirs } => {
+                write!(f, "{extension} is beta, and needs revision {ours:#}, but the platform ")?;
+                match theirs {
+                    Some(theirs) => write!(f, "has {theirs:#}"),
+                    None => f.write_str("does not tell its own"),
+                }
+            }
+            Self::File { path, reason } => write!(f, "{}: {reason}", path.display()),
         }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl fmt::Display for BuildLog {
+    /// The device's name, then the log. Characters that would steer a terminal are escaped.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for c in format!("--- {} ---\n{}", self.device, self.text).trim_end().chars() {
+            match c {
+                '\r' => {}
+                _ if c.is_control() && c != '\n' && c != '\t' => c.escape_default().fmt(f)?,
+                _ => c.fmt(f)?,
+            }
+        }
+        Ok(())
     }
 }
 
@@ -38,3 +133,9 @@ impl From<LoadError> for Error {
         Self::Load(error)
     }
 }
+
+/// Returns [`Error::Invalid`] with a formatted reason.
+macro_rules! refuse {
+    ($($reason:tt)*) => { return Err($crate::Error::Invalid(format!($($reason)*))) };
+}
+pub(crate) use refuse;

@@ -16,13 +16,16 @@ mod guard;
 pub mod layer;
 mod library;
 pub mod loading;
+pub mod query;
 #[cfg(any(feature = "driver", feature = "layer", feature = "shim"))]
 mod reply;
+mod safe;
 #[cfg(feature = "shim")]
 pub mod shim;
 
 pub use clforge_sys as sys;
-pub use error::{Error, Result};
+pub use error::{BuildLog, Error, Result};
 pub use library::{Library, LoadError};
 #[cfg(any(feature = "driver", feature = "layer", feature = "shim"))]
 pub use reply::Reply;
+pub use safe::*;

@@ -97,7 +97,21 @@ impl Library {
 
     unsafe fn try_open(path: &Path) -> Result<&'static Self, String> {
         // SAFETY: the caller vouches for the library, and a module is never closed.
-        let core = unsafe { Core::load(Module::open(path)?.enable()) };
+        Self::keep(unsafe { Core::load(Module::open(path)?.enable()) }, path)
+    }
+
+    /// Makes a library of functions that are already in the process, such as those of a mock driver.
+    /// `name` stands for its path.
+    ///
+    /// # Safety
+    ///
+    /// Each function in the table must be OpenCL's, and stay loaded until the process ends.
+    #[inline]
+    pub unsafe fn from_table(name: &str, core: Core) -> Result<&'static Self, LoadError> {
+        Self::keep(core, name.as_ref()).map_err(|reason| LoadError { candidates: [(name.into(), reason)].into() })
+    }
+
+    fn keep(core: Core, path: &Path) -> Result<&'static Self, String> {
         match (core.clGetPlatformIDs, core.clGetExtensionFunctionAddress) {
             (Some(_), _) => Ok(Box::leak(Box::new(Self { core, path: path.into() }))),
             (None, Some(_)) => Err("it is a driver that needs a loader: name it in OCL_ICD_FILENAMES".into()),

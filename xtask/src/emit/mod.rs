@@ -9,6 +9,7 @@ mod manifest;
 mod meta;
 mod names;
 mod namespace;
+mod queries;
 mod root;
 mod syntax;
 mod tables;
@@ -39,7 +40,7 @@ const BINDINGS: &[Emitter] = &[root::emit, types::emit, constants::emit, functio
 /// What only a crate of its own can have.
 const CRATE: &[Emitter] = &[manifest::emit, command_list::emit, functions::emit_link];
 /// What only clforge's runtime has a use for.
-const RUNTIME: &[Emitter] = &[meta::emit];
+const RUNTIME: &[Emitter] = &[meta::emit, queries::emit];
 
 /// What the bindings are made into.
 #[derive(Clone, Copy)]

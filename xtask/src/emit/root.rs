@@ -92,5 +92,6 @@ fn runtime() -> TokenStream {
     quote! {
         #[cfg(feature = "meta")]
         pub mod meta;
+        mod query_list;
     }
 }

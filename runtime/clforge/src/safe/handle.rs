@@ -1,0 +1,185 @@
+//! What all counted objects share.
+
+use crate::{Error, Library, Result, error::refuse, sys::*};
+use std::ptr;
+
+/// How the objects of one type are counted.
+pub struct Kind {
+    retain: unsafe fn(&Core, *mut c_void) -> cl_int,
+    release: unsafe fn(&Core, *mut c_void) -> cl_int,
+}
+
+macro_rules! kinds {
+    ($($handle:ident: $retain:ident, $release:ident;)*) => {
+        #[allow(non_upper_case_globals)]
+        impl Kind {
+            $(pub const $handle: &Self = &Self { retain: Core::$retain, release: Core::$release };)*
+        }
+    };
+}
+with_handles!(kinds);
+
+/// One reference to a live object.
+pub struct Handle {
+    pub raw: *mut c_void,
+    pub library: &'static Library,
+    /// The context that the object belongs to and keeps alive. Null for a device.
+    pub context: cl_context,
+    kind: &'static Kind,
+}
+
+// SAFETY: the specification makes every call thread-safe but those that change a kernel, which take `&mut Kernel`.
+unsafe impl Send for Handle {}
+// SAFETY: as above.
+unsafe impl Sync for Handle {}
+
+impl Handle {
+    /// Owns the object that `create` makes. `create` takes the place for its status.
+    ///
+    /// # Safety
+    ///
+    /// If it reports success, `create` must return null or a new reference to an object of this kind and context.
+    pub unsafe fn create(
+        library: &'static Library,
+        context: cl_context,
+        kind: &'static Kind,
+        create: &mut dyn FnMut(*mut cl_int) -> *mut c_void,
+    ) -> Result<Self> {
+        let mut status = CL_SUCCESS;
+        let raw = create(&mut status);
+        Error::check(status)?;
+        if raw.is_null() {
+            return Err(Error::Answer("reported success, but made no object".into()));
+        }
+        Ok(Self { raw, library, context, kind })
+    }
+
+    /// Takes a reference of its own to an object.
+    ///
+    /// # Safety
+    ///
+    /// `raw` must be a live object of this library, kind and context.
+    #[inline]
+    pub unsafe fn retain(
+        library: &'static Library,
+        context: cl_context,
+        kind: &'static Kind,
+        raw: *mut c_void,
+    ) -> Result<Self> {
+        // SAFETY: the caller vouches for the object.
+        Error::check(unsafe { (kind.retain)(library, raw) })?;
+        Ok(Self { raw, library, context, kind })
+    }
+
+    /// [`Handle::create`], in the context of this object.
+    pub unsafe fn create_beside(
+        &self,
+        kind: &'static Kind,
+        create: &mut dyn FnMut(*mut cl_int) -> *mut c_void,
+    ) -> Result<Self> {
+        // SAFETY: as for `create`.
+        unsafe { Self::create(self.library, self.context, kind, create) }
+    }
+
+    /// [`Handle::retain`], in the context of this object.
+    #[inline]
+    pub unsafe fn retain_beside(&self, kind: &'static Kind, raw: *mut c_void) -> Result<Self> {
+        // SAFETY: as for `retain`.
+        unsafe { Self::retain(self.library, self.context, kind, raw) }
+    }
+
+    #[inline]
+    pub fn try_clone(&self) -> Result<Self> {
+        // SAFETY: this reference keeps the object alive.
+        unsafe { self.retain_beside(self.kind, self.raw) }
+    }
+
+    /// Refuses an object of another context. It may be another driver's, which this one would read as its own.
+    #[inline]
+    pub fn admit(&self, other: &Self, what: &str) -> Result<()> {
+        if self.context != other.context || !ptr::eq(self.library, other.library) {
+            refuse!("the {what} belongs to another context");
+        }
+        Ok(())
+    }
+}
+
+impl Clone for Handle {
+    fn clone(&self) -> Self {
+        // Only a lack of memory fails a retain. To go on would release the object once too often.
+        self.try_clone().expect("an OpenCL object could not be retained")
+    }
+}
+
+impl Drop for Handle {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: this reference is given up once.
+        unsafe { (self.kind.release)(self.library, self.raw) };
+    }
+}
+
+/// Gives a type with a field `handle` its raw handle, its queries, equality and `Debug`.
+macro_rules! object {
+    ([$($generics:tt)*] $object:ty, $raw:ident, $group:ident) => {
+        impl<$($generics)*> $object {
+            /// The raw handle, which is valid for as long as this object. It is not retained.
+            #[inline]
+            pub fn as_raw(&self) -> $crate::sys::$raw {
+                self.handle.raw
+            }
+
+            /// The library through which to use the raw handle.
+            #[inline]
+            pub fn library(&self) -> &'static $crate::Library {
+                self.handle.library
+            }
+
+            /// Asks one of the object's [queries](crate::query).
+            pub fn info<A>(&self, query: $crate::query::Query<$crate::query::group::$group, A>) -> $crate::Result<A> {
+                // SAFETY: the object is live, and the group is that of its type.
+                unsafe { query.of(self.handle.library, self.handle.raw) }
+            }
+        }
+
+        impl<$($generics)*> PartialEq for $object {
+            #[inline]
+            fn eq(&self, other: &Self) -> bool {
+                self.handle.raw == other.handle.raw && std::ptr::eq(self.handle.library, other.handle.library)
+            }
+        }
+
+        impl<$($generics)*> Eq for $object {}
+
+        impl<$($generics)*> std::fmt::Debug for $object {
+            #[inline]
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(f, "{}({:p})", stringify!($raw), self.handle.raw)
+            }
+        }
+    };
+}
+pub(super) use object;
+
+/// Runs a command that lists things: once for their number, and once for the things.
+///
+/// `list` takes the room, the place for the things and the place for their number.
+pub fn enumerate<T: Copy>(blank: T, list: &dyn Fn(cl_uint, *mut T, *mut cl_uint) -> cl_int) -> Result<Vec<T>> {
+    /// Far more platforms, devices or image formats than any driver has.
+    const MOST: cl_uint = 1 << 16;
+
+    let mut count = 0;
+    match list(0, ptr::null_mut(), &mut count) {
+        CL_PLATFORM_NOT_FOUND_KHR | CL_DEVICE_NOT_FOUND => return Ok(Vec::new()),
+        status => Error::check(status)?,
+    }
+    if count > MOST {
+        return Err(Error::Answer(format!("reported a list of {count} entries")));
+    }
+    let mut things = vec![blank; count as usize];
+    if count != 0 {
+        Error::check(list(count, things.as_mut_ptr(), &mut count))?;
+        things.truncate(count as usize);
+    }
+    Ok(things)
+}

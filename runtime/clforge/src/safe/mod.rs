@@ -1,0 +1,41 @@
+//! The safe API. It trusts a driver to keep to the specification, and checks all that a caller gives it.
+
+mod argument;
+mod buffer;
+mod context;
+mod device;
+mod device_id;
+mod event;
+mod format;
+mod handle;
+mod image;
+mod kernel;
+mod options;
+mod plain;
+mod platform;
+mod program;
+mod queue;
+mod region;
+mod sampler;
+mod transfer;
+mod version;
+
+pub use argument::{Argument, Local};
+pub use buffer::{Access, Buffer};
+pub use context::Context;
+pub use device::{Device, DeviceKind};
+pub use device_id::DeviceId;
+pub use event::{Event, Times};
+pub use format::ImageFormat;
+pub use image::{Image, Image2D, Image3D};
+pub use kernel::{Kernel, WorkSize};
+pub use options::BuildOptions;
+pub use plain::Plain;
+pub(crate) use plain::zeroed;
+pub use platform::Platform;
+pub use program::Program;
+pub use queue::{Queue, QueueOptions};
+pub use region::Region;
+pub use sampler::{Addressing, Coordinates, Filter, Sampler};
+pub use transfer::Transfer;
+pub use version::{NameVersion, Version};
