@@ -1,6 +1,7 @@
 //! The `clforge` command. Each subcommand is a module with its `Options` and a `run`.
 
 mod doctor;
+mod info;
 
 use clap::{Parser, Subcommand};
 use std::{io, process::ExitCode};
@@ -17,11 +18,14 @@ struct Arguments {
 enum Command {
     /// Says which OpenCL library an application gets, and why each driver does or does not load
     Doctor(doctor::Options),
+    /// Lists the OpenCL platforms and their devices
+    Info(info::Options),
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Doctor(options) => doctor::run(options),
+        Command::Info(options) => info::run(options),
     }
 }
 
