@@ -43,9 +43,14 @@ impl Api {
         distinct(self.extensions.iter().map(|it| &it.name)).map_err(|cause| ("extensions", cause))?;
         each(&self.extensions, |it| &it.name, |it| prefixed(&it.name, "cl_").and(known(&it.depends)))?;
 
-        let mut defined = HashSet::new();
+        let (mut defined, macros) = (HashSet::new(), self.macros.iter().map(|it| &it.name).collect::<HashSet<_>>());
         for item in self.items() {
-            let uses = |used: &&Name| require(defined.contains(*used), || format!("`{used}` is not defined"));
+            // A macro uses constants, and every other item uses types.
+            let is_fit = |used: &Name| macros.contains(item.name) || types.kind(used).is_some();
+            let uses = |used: &&Name| {
+                require(defined.contains(*used), || format!("`{used}` is not defined"))?;
+                require(is_fit(used), || format!("`{used}` is not a type"))
+            };
             (item.uses.iter().try_for_each(uses).and(known(item.owners)))
                 .and(require(defined.insert(item.name), || "it is defined twice".into()))
                 .map_err(|cause| (item.name.as_str(), cause))?;

@@ -1,6 +1,6 @@
 //! `gen`: regenerating the crate and the model that a clforge checkout commits.
 
-use crate::{File, Mode, Pin, Plan, Source, emit, model, report, source::read_file};
+use crate::{Claim, File, Mode, Pin, Plan, Source, emit, model, report, source::read_file};
 use anyhow::{Context, Result};
 use clforge_registry::{Api, Supplement, diff::Diff};
 use std::{env, path::PathBuf};
@@ -52,7 +52,7 @@ impl Checkout {
             None => (model::committed(pinned, &supplement)?, "from the committed model, offline"),
         };
 
-        let mut plan = Plan::for_crate(&self.root.join(CRATE), emit::sys_crate(&api)?)?;
+        let mut plan = Plan::for_crate(&self.root.join(CRATE), emit::sys_crate(&api)?, Claim::Named)?;
         plan.add_outside(File { path: model_path, text: api.to_json() })?;
         let changes = plan.carry_out(mode)?;
         Ok(report + &format!("{} {how}: {}\n", api.origin, report::summary(&api, changes)))

@@ -26,6 +26,6 @@ pub use checkout::Checkout;
 pub use clforge_registry as registry;
 pub use clforge_registry::{Selection, Version};
 pub use model::diff;
-pub use output::{File, Mode, Plan};
+pub use output::{Claim, File, Mode, Plan};
 pub use source::{Pin, Source};
 pub use vendor::{Vendor, module};

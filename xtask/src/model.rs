@@ -28,7 +28,9 @@ impl BuiltIn {
             (Some(Source::Path(path)), _) if path.extension().is_some_and(|extension| extension == "json") => {
                 stored(Api::from_json(&path.display().to_string(), &read_file(path)?)?)
             }
-            (Some(source), _) => source.resolve(&self.supplement, pin),
+            (Some(source), model) => {
+                source.resolve(&self.supplement, pin.or_else(|| Pin::of(&model.as_ref().ok()?.origin)))
+            }
         }
     }
 }

@@ -22,6 +22,15 @@ pub enum Mode {
     Check,
 }
 
+/// How the generator tells that it may replace a file in a crate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claim {
+    /// By its first line. The folder may be anyone's.
+    Marked,
+    /// Also by its name. The folder has always been the generator's, so a garbled file is repaired.
+    Named,
+}
+
 /// A generated file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct File {
@@ -46,7 +55,7 @@ impl Plan {
     ///
     /// Fails if the folder holds a file that the generator did not write for this crate. Hidden
     /// files, and what Cargo leaves at the top of a crate, are let be.
-    pub fn for_crate(folder: &Path, files: Vec<File>) -> Result<Self> {
+    pub fn for_crate(folder: &Path, files: Vec<File>, claim: Claim) -> Result<Self> {
         let mut plan = Self::default();
         let wanted: HashSet<_> = files.iter().map(|file| folder.join(&file.path)).collect();
         let (sources, cargos) = (folder.join("src"), [folder.join("target"), folder.join("Cargo.lock")]);
@@ -58,7 +67,8 @@ impl Plan {
                     continue;
                 }
                 let (name, is_wanted) = (path.display(), wanted.contains(&path));
-                let is_ours = is_generated(&path).with_context(|| name.to_string())?;
+                let is_named = is_wanted && claim == Claim::Named && path.is_file();
+                let is_ours = is_named || is_generated(&path).with_context(|| name.to_string())?;
                 ensure!(is_ours, "{name} was not written by clforge-gen: move it, or use another folder");
                 let is_source = path.starts_with(&sources) && path.extension().is_some_and(|it| it == "rs");
                 ensure!(is_wanted || is_source, "{name} is part of another crate: move it, or use another folder");

@@ -1,7 +1,7 @@
 //! `vendor`: bindings for another project, cut down to what it needs.
 
 use crate::{
-    Mode, Plan, Source, emit,
+    Claim, Mode, Plan, Source, emit,
     model::BuiltIn,
     report,
     source::{cache, read_file, registry_file},
@@ -71,7 +71,7 @@ impl Vendor {
             only: sorted(selection.only),
         };
 
-        let plan = Plan::for_crate(&self.out, emit::vendored_crate(&part, &whole, &stamp)?)?;
+        let plan = Plan::for_crate(&self.out, emit::vendored_crate(&part, &whole, &stamp)?, Claim::Marked)?;
         let changes = plan.carry_out(mode).map_err(|error| match recorded.and_then(|old| difference(old, &stamp)) {
             Some(cause) if mode == Mode::Check => error.context(cause),
             _ => error,

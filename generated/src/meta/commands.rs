@@ -7412,7 +7412,7 @@ impl Handle {
     ];
     pub(super) const INVALID: &'static [i32] = &[
         crate::CL_INVALID_ACCELERATOR_INTEL,
-        crate::CL_INVALID_VALUE,
+        -30,
         crate::CL_INVALID_PLATFORM,
         crate::CL_INVALID_DEVICE,
         crate::CL_INVALID_CONTEXT,

@@ -45,6 +45,7 @@ const FAULTS_OF_ITEMS: &[(&str, &str, &str)] = &[
     ("<type>cl_gadget_acme</type> <name>gadget", "<type>cl_gizmo</type> <name>gadget", "`cl_gizmo` is not defined"),
     ("<type>cl_gadget_acme</type> <name>gadget", "<type>cl_float4</type> <name>gadget", "passing `cl_float4` by value"),
     ("<type>void</type> <name>clSpin", "<type>cl_float</type> <name>clSpin", "a command that returns `cl_float`"),
+    ("const <type>size_t", "const <type>CL_SUCCESS", "`CL_SUCCESS` is not a type"),
     ("<name>speeds", "<name>gadget", "`gadget` is declared twice"),
     ("(high) &lt;&lt; CL_LOW_BITS", "high / 2", "`high / 2` is not supported in a macro"),
     ("(high) &lt;&lt; CL_LOW_BITS", "high &lt;&lt; 32", "shifts by more"),

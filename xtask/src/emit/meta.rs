@@ -138,11 +138,13 @@ impl Meta<'_> {
 
         let handles = api.types.iter().filter_map(|def| match &def.kind {
             TypeKind::Handle { invalid, .. } => {
-                Some((ident(&def.name), invalid.as_deref().unwrap_or("CL_INVALID_VALUE")))
+                // A registry need not define `CL_INVALID_VALUE`, so that goes by number.
+                let invalid = invalid.as_deref().map(ident).map_or(quote!(-30), |name| quote!(crate::#name));
+                Some((ident(&def.name), invalid))
             }
             _ => None,
         });
-        let (handles, invalid): (Vec<_>, Vec<_>) = handles.map(|(handle, invalid)| (handle, ident(invalid))).unzip();
+        let (handles, invalid): (Vec<_>, Vec<_>) = handles.unzip();
         let count = index(commands.len());
         quote! {
             use super::*;
@@ -167,7 +169,7 @@ impl Meta<'_> {
                 /// Every type of handle. `handle as usize` is its place here.
                 pub const ALL: &'static [Self] = &[#(Self::#handles),*];
                 pub(super) const TYPES: &'static [&'static Type] = &[#(types::#handles),*];
-                pub(super) const INVALID: &'static [i32] = &[#(crate::#invalid),*];
+                pub(super) const INVALID: &'static [i32] = &[#(#invalid),*];
             }
         }
     }

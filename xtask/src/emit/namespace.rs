@@ -11,9 +11,11 @@ use clforge_registry::{Api, Name};
 use std::collections::HashMap;
 
 /// What generated code names without a path.
-const RESERVED: &str = "ABSENT ALL Core ERROR_NAMES Extension Outcome Padding REGISTRY_TAG c_char c_void core \
-    error_code error_name fail fill meta names Clone Copy Debug Default FnMut Option PartialEq bool f32 f64 i128 i16 \
-    i32 i64 i8 isize str u16 u32 u64 u8 usize";
+const RESERVED: &str = "ABSENT ALL CALLBACK Core ERROR_NAMES Extension Outcome Padding REGISTRY_TAG VOID \
+    error_code error_name fail fill \
+    command_list constants dispatch errors forwarding functions link loading meta names tables types vectors \
+    Clone Copy Debug Default FnMut Option PartialEq c_char c_void core \
+    bool f32 f64 i8 i16 i32 i64 i128 isize str u8 u16 u32 u64 usize";
 
 pub fn check(api: &Api) -> Result<()> {
     let mut taken: HashMap<String, &str> =

@@ -118,6 +118,18 @@ fn a_registry_in_the_checkout_is_the_default_and_repairs_a_damaged_model() {
 }
 
 #[test]
+fn a_garbled_file_is_repaired_but_a_strangers_is_left() {
+    let desk = small_checkout();
+    let clean = desk.files("generated");
+    desk.write("generated/src/lib.rs", b"<<<<<<< \xFF");
+    desk.write("generated/notes.txt", "mine");
+    assert_has(&desk.generator("gen").fail().stderr, "notes.txt was not written by clforge-gen");
+    fs::remove_file(desk.path("generated/notes.txt")).unwrap();
+    desk.generator("gen").succeed();
+    assert!(desk.files("generated") == clean);
+}
+
+#[test]
 fn bad_input_leaves_the_output_as_it_was() {
     let desk = small_checkout();
     let before = (desk.files("generated"), desk.files("registry"));
@@ -127,6 +139,7 @@ fn bad_input_leaves_the_output_as_it_was() {
         (SMALL.replace("<param>", "<param len='1'>").into(), "the attribute `len` of <param> is not understood"),
         (SMALL.replace("cl_gadget_kind_acme", "usize").into(), "`usize`"),
         (SMALL.replace("cl_gadget_kind_acme", "Core").into(), "Core needs the name `Core`"),
+        (SMALL.replace("cl_gadget_kind_acme", "types").into(), "types needs the name `types`"),
         (SMALL.replace("cl_khr_empty", "cl_ACME_gadget").into(), "needs the name `CL_ACME_GADGET_EXTENSION_NAME`"),
         (SMALL.replace("speeds", "CL_SUCCESS").into(), "has a parameter `CL_SUCCESS`"),
     ] {

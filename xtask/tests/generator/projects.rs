@@ -109,6 +109,16 @@ fn two_copies_list_pocls_platforms_beside_the_linked_library() {
 }
 
 #[test]
+fn a_handle_needs_no_error_code_of_its_own() {
+    let desk = crate::checkout::small_checkout();
+    desk.write("plain.xml", SMALL.replace("CL_INVALID_GADGET_ACME", "CL_BAD_GADGET_ACME"));
+    desk.generator("gen --registry plain.xml").succeed();
+    let main = "fn main() { print!(\"{}\", clforge_sys::meta::Handle::cl_gadget_acme.invalid()) }";
+    let sys = "clforge-sys = { path = 'generated', features = ['meta'] }";
+    assert_eq!(program(&desk, "plain-host", &[], sys, main).arg("run").succeed().stdout, "-30");
+}
+
+#[test]
 #[ignore = "needs real registries"]
 fn every_release_generates_a_crate_that_compiles_without_warnings() {
     let desk = Desk::new();

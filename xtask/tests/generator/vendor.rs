@@ -91,10 +91,12 @@ fn a_folder_with_other_files_is_refused() {
     desk.generator("vendor --out all/cl --registry small.xml").succeed();
     desk.generator("vendor --out mixed --registry small.xml").succeed();
     desk.write("mixed/src/mine.rs", "");
+    desk.write("notes/README.md", "mine");
     let before = desk.files("");
     for (out, message) in [
         ("project", "project/Cargo.toml was not written by clforge-gen"),
         ("mixed", "mixed/src/mine.rs was not written by clforge-gen"),
+        ("notes", "notes/README.md was not written by clforge-gen"),
         ("all", "is part of another crate"),
         ("all/cl/src", "is part of another crate"),
         ("generated", "`vendor` did not write it"),
