@@ -11,7 +11,7 @@ mod rust_parts;
 
 use clforge_tests::Run;
 use rig::{Rig, artifact, client, compile, driver, layer, library, text};
-use std::{collections::BTreeSet, fs, process::Command};
+use std::{collections::BTreeSet, env, fs, path::Path, process::Command};
 
 fn windows_path(path: &str) -> String {
     format!("Z:{}", path.replace('/', "\\"))
@@ -28,8 +28,12 @@ fn machine(drivers: &[(&str, u32)], layers: &[(&str, u32)], more: &str) -> Rig {
     let rig = Rig::new().file("machine.reg", registry).set("WINEDLLOVERRIDES", "opencl=n");
     rig.command("reg").args(["import", "machine.reg"]).succeed();
     // Wine has an OpenCL.dll of its own, and lacks a library that Rust's std needs.
-    let rig = rig.file("OpenCL.dll", fs::read(library()).unwrap());
-    rig.file("bcryptprimitives.dll", stand_in("PRNG"))
+    let system = Path::new(&env::var_os("WINEPREFIX").unwrap()).join("drive_c/windows/system32");
+    for (name, content) in [("opencl.dll", fs::read(library()).unwrap()), ("bcryptprimitives.dll", stand_in("PRNG"))] {
+        _ = fs::remove_file(system.join(name));
+        fs::write(system.join(name), content).unwrap();
+    }
+    rig
 }
 
 fn stand_in(flags: &str) -> Vec<u8> {

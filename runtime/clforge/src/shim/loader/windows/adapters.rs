@@ -1,10 +1,9 @@
 //! The ICDs that the graphics kernel knows of. It translates their paths for containers and virtual machines.
 
-use super::{driver_value, first_string};
-use libloading::os::windows::{LOAD_LIBRARY_SEARCH_SYSTEM32, Library};
+use super::{driver_value, first_string, system_function};
 use std::{
-    ffi::{CStr, c_void},
-    mem::{self, ManuallyDrop, offset_of},
+    ffi::c_void,
+    mem::{self, offset_of},
     path::PathBuf,
     ptr, slice,
 };
@@ -19,15 +18,6 @@ use windows_sys::{
 
 /// A call to the graphics kernel, which returns an NTSTATUS.
 type Thunk<T> = unsafe extern "system" fn(*mut T) -> i32;
-
-/// A function of a system library. Nothing is linked: an application without graphics need not load these.
-unsafe fn system_function<F: Copy>(library: &str, name: &CStr) -> Option<F> {
-    // SAFETY: the library is the system's and stays loaded, and the caller vouches for the type.
-    unsafe {
-        let library = ManuallyDrop::new(Library::load_with_flags(library, LOAD_LIBRARY_SEARCH_SYSTEM32).ok()?);
-        library.get::<F>(name).ok().map(|function| *function)
-    }
-}
 
 /// Each adapter's ICD, with the adapter that Windows prefers for this application first.
 pub fn drivers() -> Vec<PathBuf> {

@@ -4,12 +4,17 @@ mod adapters;
 mod devices;
 
 use super::{Candidate, Origin};
-use std::{env, ffi::OsString, os::windows::ffi::OsStringExt, path::PathBuf, ptr};
-use windows_registry::{LOCAL_MACHINE, Type};
-use windows_sys::{
-    Win32::Storage::Packaging::Appx::{GetPackagePathByFullName, GetPackagesByPackageFamily},
-    w,
+use libloading::os::windows::{LOAD_LIBRARY_SEARCH_SYSTEM32, Library};
+use std::{
+    env,
+    ffi::{CStr, OsString},
+    mem::ManuallyDrop,
+    os::windows::ffi::OsStringExt,
+    path::PathBuf,
+    ptr,
 };
+use windows_registry::{LOCAL_MACHINE, Type};
+use windows_sys::{Win32::System::SystemInformation::GetSystemWow64DirectoryW, w};
 
 const VENDORS: &str = r"HKLM\SOFTWARE\Khronos\OpenCL\Vendors";
 const LAYERS: &str = r"HKLM\SOFTWARE\Khronos\OpenCL\Layers";
@@ -54,9 +59,8 @@ fn driver_value() -> &'static str {
     // Only a 64-bit system has this folder.
     let mut folder = [0; 260];
     // SAFETY: the buffer has the room that is claimed.
-    let is_wow = cfg!(target_pointer_width = "32")
-        && unsafe { windows_sys::Win32::System::SystemInformation::GetSystemWow64DirectoryW(folder.as_mut_ptr(), 260) }
-            != 0;
+    let is_wow =
+        cfg!(target_pointer_width = "32") && unsafe { GetSystemWow64DirectoryW(folder.as_mut_ptr(), 260) } != 0;
     if is_wow { "OpenCLDriverNameWow" } else { "OpenCLDriverName" }
 }
 
@@ -65,21 +69,33 @@ fn first_string(units: &[u16]) -> Option<PathBuf> {
     units.split(|&unit| unit == 0).next().filter(|text| !text.is_empty()).map(|text| OsString::from_wide(text).into())
 }
 
+/// A function of a system library. These are not linked, because Wine and older releases lack some.
+unsafe fn system_function<F: Copy>(library: &str, name: &CStr) -> Option<F> {
+    // SAFETY: the library is the system's and stays loaded, and the caller vouches for the type.
+    unsafe {
+        let library = ManuallyDrop::new(Library::load_with_flags(library, LOAD_LIBRARY_SEARCH_SYSTEM32).ok()?);
+        library.get::<F>(name).ok().map(|function| *function)
+    }
+}
+
 /// Microsoft's OpenCL on Direct3D 12, which comes as an app package.
 fn opencl_on_12() -> Option<PathBuf> {
     let family = w!("Microsoft.D3DMappingLayers_8wekyb3d8bbwe");
     let (mut count, mut length) = (0, 0);
-    // SAFETY: each buffer has the room that is claimed, and the names point into `text`.
+    // SAFETY: the signatures are those of appmodel.h, each buffer has the room that is claimed, and the
+    // names point into `text`.
     let folder = unsafe {
-        GetPackagesByPackageFamily(family, &mut count, ptr::null_mut(), &mut length, ptr::null_mut());
+        let list: unsafe extern "system" fn(*const u16, &mut u32, *mut *mut u16, &mut u32, *mut u16) -> u32 =
+            system_function("kernel32.dll", c"GetPackagesByPackageFamily")?;
+        let locate: unsafe extern "system" fn(*const u16, &mut u32, *mut u16) -> u32 =
+            system_function("kernel32.dll", c"GetPackagePathByFullName")?;
+        list(family, &mut count, ptr::null_mut(), &mut length, ptr::null_mut());
         let (mut names, mut text) = (vec![ptr::null_mut(); count as usize], vec![0; length as usize]);
-        if count == 0
-            || GetPackagesByPackageFamily(family, &mut count, names.as_mut_ptr(), &mut length, text.as_mut_ptr()) != 0
-        {
+        if count == 0 || list(family, &mut count, names.as_mut_ptr(), &mut length, text.as_mut_ptr()) != 0 {
             return None;
         }
         let mut folder = vec![0; 1 << 15];
-        (GetPackagePathByFullName(names[0], &mut (folder.len() as u32), folder.as_mut_ptr()) == 0).then_some(folder)?
+        (locate(*names.first()?, &mut (folder.len() as u32), folder.as_mut_ptr()) == 0).then_some(folder)?
     };
     let architecture = match env::consts::ARCH {
         "x86_64" => "x64",
