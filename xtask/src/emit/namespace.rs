@@ -13,7 +13,7 @@ use std::collections::HashMap;
 /// What generated code names without a path.
 const RESERVED: &str = "ABSENT ALL CALLBACK Core ERROR_NAMES Extension Outcome Padding REGISTRY_TAG VOID \
     error_code error_name fail fill \
-    command_list constants dispatch errors forwarding functions link loading meta names tables types vectors \
+    command_list constants dispatch errors forwarding functions link loading meta names query_list tables types vectors \
     Clone Copy Debug Default FnMut Option PartialEq c_char c_void core \
     bool f32 f64 i8 i16 i32 i64 i128 isize str u8 u16 u32 u64 usize";
 
