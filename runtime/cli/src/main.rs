@@ -2,6 +2,8 @@
 
 mod doctor;
 mod info;
+mod show;
+mod tools;
 
 use clap::{Parser, Subcommand};
 use std::{io, process::ExitCode};
@@ -20,12 +22,24 @@ enum Command {
     Doctor(doctor::Options),
     /// Lists the OpenCL platforms and their devices
     Info(info::Options),
+    /// Runs a program, and records each of its OpenCL calls with all arguments
+    Trace(tools::Options),
+    /// Runs a program, and times its calls, kernels and transfers
+    Profile(tools::ProfileOptions),
+    /// Runs a program, and reports leaked and misused OpenCL objects
+    Check(tools::Options),
+    /// Prints a recorded trace
+    Show(show::Options),
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Doctor(options) => doctor::run(options),
         Command::Info(options) => info::run(options),
+        Command::Trace(options) => tools::trace(options),
+        Command::Profile(options) => tools::profile(options),
+        Command::Check(options) => tools::check(options),
+        Command::Show(options) => show::run(options),
     }
 }
 

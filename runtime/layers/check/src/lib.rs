@@ -1,0 +1,77 @@
+//! The layer behind `clforge check`: it follows every object's life, refuses a call that would
+//! misuse one, and reports what is left at exit.
+
+mod checker;
+mod object;
+mod plan;
+mod report;
+mod stack;
+
+use checker::Checker;
+use clforge::{
+    layer::{Call, Hooks, Next},
+    sys::{meta::Command, *},
+};
+use clforge_tools::process::PerProcess;
+use plan::Plan;
+use std::{ffi::CStr, ptr};
+
+static CHECKER: PerProcess<Checker> = PerProcess::new();
+
+struct Check {
+    plans: [Plan; Command::COUNT],
+}
+
+impl Default for Check {
+    fn default() -> Self {
+        Self { plans: std::array::from_fn(|index| Plan::of(Command::ALL[index])) }
+    }
+}
+
+/// Notes a function that the application can call without our seeing it.
+///
+/// # Safety
+///
+/// The arguments must be those of an address query that gave `function`.
+unsafe fn handed_out(next: &Next, platform: cl_platform_id, name: *const c_char, function: *mut c_void) -> *mut c_void {
+    // SAFETY: a driver has accepted both the name and the platform.
+    unsafe {
+        if !function.is_null() && !name.is_null() && next.hookable(platform, CStr::from_ptr(name)).is_none() {
+            CHECKER.get_or_init(Checker::new).lose_sight(&CStr::from_ptr(name).to_string_lossy());
+        }
+    }
+    function
+}
+
+clforge::layer! {
+    impl Hooks for Check {
+        fn start(&mut self, _: &'static Next) -> Result<(), cl_int> {
+            CHECKER.get_or_init(Checker::new);
+            Ok(())
+        }
+
+        /// A release in an exit handler is no leak.
+        fn shuts_down_last(&self) -> bool {
+            true
+        }
+
+        fn shutdown(&self, _: &Next) {
+            CHECKER.get().into_iter().for_each(Checker::report_leaks);
+        }
+
+        #[inline(never)]
+        fn around(&self, _: &Next, call: &mut Call) {
+            CHECKER.get_or_init(Checker::new).check(&self.plans[call.command() as usize], call);
+        }
+
+        unsafe fn clGetExtensionFunctionAddress(&self, next: &Next, name: *const c_char) -> *mut c_void {
+            // SAFETY: the caller's argument is passed on unchanged.
+            unsafe { handed_out(next, ptr::null_mut(), name, next.clGetExtensionFunctionAddress(name)) }
+        }
+
+        unsafe fn clGetExtensionFunctionAddressForPlatform(&self, next: &Next, platform: cl_platform_id, name: *const c_char) -> *mut c_void {
+            // SAFETY: the caller's arguments are passed on unchanged.
+            unsafe { handed_out(next, platform, name, next.clGetExtensionFunctionAddressForPlatform(platform, name)) }
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The report: text, written as faults happen, so that a crash loses none.
+//!
+//! `clforge check` reads it by the first word of each line that is not indented.
+
+use crate::{
+    object::{Filed, Site},
+    stack::Stack,
+};
+use clforge_tools::{
+    lock,
+    output::{Output, Tool, program_name},
+};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt::Write,
+    sync::Mutex,
+};
+
+pub struct Report {
+    output: Output,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    length: u64,
+    /// Each kind of fault is told once for each place in the program.
+    told: HashSet<(&'static str, Stack)>,
+}
+
+impl Report {
+    pub fn new() -> Self {
+        let report = Self { output: Output::create(Tool::Check), state: Mutex::default() };
+        report.append(&format!("process: {} ({})\n", program_name().escape_debug(), std::process::id()));
+        report
+    }
+
+    fn append(&self, text: &str) {
+        let mut state = lock(&self.state);
+        self.output.write_at(state.length, text.as_bytes());
+        state.length += text.len() as u64;
+    }
+
+    pub fn note(&self, note: &str) {
+        self.append(&format!("note: {note}\n"));
+    }
+
+    /// A call that was refused. `what` says what `object` is to it.
+    pub fn fault(&self, fault: &'static str, what: &str, site: &Site, object: &Filed) {
+        if !lock(&self.state).told.insert((fault, site.stack.clone())) {
+            return;
+        }
+        let mut text = format!("error: {fault}: {what}\n  in {}\n{}", site.call, site.stack.lines());
+        let released = lock(&object.released);
+        let released = released.as_ref().filter(|_| object.references() == 0);
+        for (verb, site) in [("created", object.created.get()), ("released", released)] {
+            if let Some(Site { call, stack }) = site {
+                let _ = write!(text, "  {} was {verb} by {call}\n{}", object.name, stack.lines());
+            }
+        }
+        self.append(&text);
+    }
+
+    /// Names each leaked object, and ends the report. Objects from one place share its stack.
+    pub fn finish(&self, leaked: &[Filed]) {
+        let (mut places, mut order): (Vec<(&Stack, String)>, HashMap<&Stack, usize>) = Default::default();
+        for (object, Site { call, stack }) in leaked.iter().filter_map(|object| Some((object, object.created.get()?))) {
+            let place = *order.entry(stack).or_insert(places.len());
+            if place == places.len() {
+                places.push((stack, String::new()));
+            }
+            let references = match object.references() {
+                1 => String::new(),
+                count => format!(" ({count} references)"),
+            };
+            let _ = writeln!(places[place].1, "leak: {}{references}, created by {call}", object.name);
+        }
+        let text: String = places.into_iter().map(|(stack, leaks)| leaks + &stack.lines()).collect();
+        self.append(&(text + "end\n"));
+    }
+}
