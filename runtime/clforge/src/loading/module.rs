@@ -1,14 +1,19 @@
 use std::{
     error::Error,
     ffi::{CStr, c_char, c_void},
-    mem::{self, ManuallyDrop},
+    mem,
     path::Path,
     ptr,
 };
 
 /// A shared library that is never closed: drivers leave threads and exit handlers behind.
 #[derive(Debug)]
-pub struct Module(ManuallyDrop<libloading::Library>);
+pub struct Module(Handle);
+
+#[cfg(unix)]
+type Handle = usize;
+#[cfg(not(unix))]
+type Handle = mem::ManuallyDrop<libloading::Library>;
 
 impl Module {
     /// Opens a library by path or by bare name. The error is the system's reason.
@@ -23,7 +28,11 @@ impl Module {
         }
         // SAFETY: the caller vouches for the library.
         let opened = unsafe { open(path) };
-        opened.map(|library| Self(ManuallyDrop::new(library))).map_err(|error| match error.source() {
+        #[cfg(unix)]
+        let keep = |library| libloading::os::unix::Library::from(library).into_raw().expose_provenance();
+        #[cfg(not(unix))]
+        let keep = mem::ManuallyDrop::new;
+        opened.map(keep).map(Self).map_err(|error| match error.source() {
             Some(reason) => reason.to_string(),
             None => error.to_string(),
         })
@@ -41,6 +50,18 @@ impl Module {
     }
 
     /// The address of an exported symbol, or null.
+    #[cfg(unix)]
+    pub fn symbol(&self, name: &CStr) -> *mut c_void {
+        // libloading would have the system word a message for each miss, which costs more than the search.
+        unsafe extern "C" {
+            fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void;
+        }
+        // SAFETY: the library is open, and the name ends in a NUL.
+        unsafe { dlsym(ptr::with_exposed_provenance_mut(self.0), name.as_ptr()) }
+    }
+
+    /// The address of an exported symbol, or null.
+    #[cfg(not(unix))]
     pub fn symbol(&self, name: &CStr) -> *mut c_void {
         // SAFETY: any symbol's address can be read as a pointer.
         unsafe { self.0.get::<*mut c_void>(name) }.map_or(ptr::null_mut(), |symbol| *symbol)
@@ -99,7 +120,7 @@ unsafe fn open(path: &Path) -> Result<libloading::Library, libloading::Error> {
     // SAFETY: the caller vouches for the library, and the signature is that of Android's vndksupport/linker.h.
     unsafe {
         let through_sphal = || {
-            let support = ManuallyDrop::new(Library::new("libvndksupport.so").ok()?);
+            let support = mem::ManuallyDrop::new(Library::new("libvndksupport.so").ok()?);
             let load = *support.get::<LoadSphal>(c"android_load_sphal_library").ok()?;
             let handle = load(CString::new(path.as_os_str().as_bytes()).ok()?.as_ptr(), RTLD_LAZY | RTLD_LOCAL);
             (!handle.is_null()).then(|| Library::from_raw(handle).into())

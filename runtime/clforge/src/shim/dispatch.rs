@@ -4,7 +4,7 @@ use super::{
     exceptions, platforms,
     provider::Provider,
     routes,
-    slots::{self, Address},
+    slots::{self, Address, SLOTS},
 };
 use crate::sys::*;
 use std::ptr;
@@ -119,7 +119,7 @@ macro_rules! table {
         fn $name:ident($($param:ident: $type:ty),* $(,)?) -> $returns:ty;
     )*) => {
         /// The rule: a command goes where its first argument, a handle, says. Other commands are null here.
-        pub(super) static RULE: cl_icd_dispatch = cl_icd_dispatch {
+        const RULE: cl_icd_dispatch = cl_icd_dispatch {
             $($name: by_object!([$($object $invalid)?] [$($errcode)?] $name($($param: $type),*) -> $returns),)*
         };
     };
@@ -130,13 +130,18 @@ with_commands!(slots => table {});
 /// The rule and its exceptions.
 pub(super) static TABLE: cl_icd_dispatch = exceptions::applied_to(RULE);
 
-// A new command with no handle in front needs an exception.
-const _: () = {
-    // SAFETY: the table is an array of optional functions, and none is called.
-    let functions: [Option<fn()>; slots::SLOTS] = unsafe { std::mem::transmute(exceptions::applied_to(RULE)) };
-    let mut slot = 0;
-    while slot < slots::SLOTS {
-        assert!(functions[slot].is_some(), "a command has no way to its driver");
+/// Whether a slot has no exception.
+pub(super) static FOLLOWS_RULE: [bool; SLOTS] = {
+    const fn is_filled(table: &cl_icd_dispatch, slot: usize) -> bool {
+        // SAFETY: the table is an array of optional functions, and none is called.
+        unsafe { (*ptr::from_ref(table).cast::<[Option<fn()>; SLOTS]>())[slot].is_some() }
+    }
+    let (rule, exceptions) = (RULE, exceptions::applied_to(cl_icd_dispatch::EMPTY));
+    let (mut follows, mut slot) = ([false; SLOTS], 0);
+    while slot < SLOTS {
+        follows[slot] = !is_filled(&exceptions, slot);
+        assert!(is_filled(&rule, slot) || !follows[slot], "a new command with no handle in front needs an exception");
         slot += 1;
     }
+    follows
 };

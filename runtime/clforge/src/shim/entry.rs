@@ -2,12 +2,7 @@
 
 #![allow(missing_docs, clippy::missing_safety_doc)]
 
-use super::{
-    Shim, dispatch,
-    gate::Gate,
-    routes,
-    slots::{self, Address},
-};
+use super::{Shim, dispatch, gate::Gate, routes, slots::Address};
 use crate::sys::*;
 use std::{sync::OnceLock, time::Duration};
 
@@ -15,11 +10,11 @@ use std::{sync::OnceLock, time::Duration};
 /// for a driver that waits in turn for the caller, which would be for ever.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-static ENTRIES: OnceLock<&cl_icd_dispatch> = OnceLock::new();
+static ENTRY_OF: OnceLock<fn(usize) -> Address> = OnceLock::new();
 
 /// The entry of a slot, or null in a program that has no exports.
 pub(super) fn of(slot: usize) -> Address {
-    ENTRIES.get().map(|entries| slots::addresses(entries)[slot]).unwrap_or_default()
+    ENTRY_OF.get().map(|entry_of| entry_of(slot)).unwrap_or_default()
 }
 
 #[cold]
@@ -46,7 +41,10 @@ macro_rules! entries {
         )*
 
         pub(super) fn prepare<S: Shim>() {
-            _ = ENTRIES.set(const { &cl_icd_dispatch { $($name: Some($name::<S>),)* } });
+            _ = ENTRY_OF.set(|slot| match slot {
+                $($slot => $name::<S> as Address,)*
+                _ => std::ptr::null_mut(),
+            });
         }
     };
 }

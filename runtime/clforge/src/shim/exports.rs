@@ -57,24 +57,22 @@ macro_rules! __shim_exports {
 
             const VERSIONED: u8 = super::CLFORGE_SHIM.1 as u8;
 
+            static EXPORTS: cl_icd_dispatch = {
+                let mut table = cl_icd_dispatch::EMPTY;
+                $(
+                    #[cfg(any(not(windows), $windows))]
+                    {
+                        table.$name = Some($name);
+                    }
+                )*
+                table
+            };
+
             struct This;
 
             impl $crate::shim::Shim for This {
                 const BACKEND: $crate::shim::Backend = super::CLFORGE_SHIM.0;
-
-                fn exports() -> &'static cl_icd_dispatch {
-                    static EXPORTS: cl_icd_dispatch = {
-                        let mut table = cl_icd_dispatch::EMPTY;
-                        $(
-                            #[cfg(any(not(windows), $windows))]
-                            {
-                                table.$name = Some($name);
-                            }
-                        )*
-                        table
-                    };
-                    &EXPORTS
-                }
+                const EXPORTS: &'static cl_icd_dispatch = &EXPORTS;
             }
 
             $(
@@ -106,11 +104,13 @@ macro_rules! __shim_export {
                 ".endif",
                 // A static library may end up in a shared one, which must not let others replace these.
                 ".hidden {routes}",
+                ".hidden {exports}",
                 ".hidden {entry}",
                 $crate::__shim_shortcut!(),
                 versioned = const VERSIONED,
                 routes = sym $crate::shim::routes::ROUTES,
                 route = const $slot * size_of::<$crate::shim::routes::Route>(),
+                exports = sym EXPORTS,
                 slot = const $slot * 8,
                 tag = const CL_ICD2_TAG_KHR,
                 entry = sym $crate::shim::entry::$name::<This>,
@@ -156,12 +156,11 @@ macro_rules! __shim_shortcut {
     () => {
         "
         .p2align 6                                          /* the usual path fits one cache line */
-            lea     r10, [rip + {routes} + {route}]
             test    rdi, rdi
             jz      4f
-            mov     rax, [r10]
+            mov     rax, [rip + {routes} + {route}]
             and     rax, rdi
-            or      rax, [r10 + 8]                          /* the object */
+            or      rax, [rip + {routes} + {route} + 8]     /* the object */
             jz      4f
             mov     rax, [rax]                              /* its table */
             movabs  r11, {tag}
@@ -170,7 +169,7 @@ macro_rules! __shim_shortcut {
         2:  mov     rax, [rax + {slot}]                     /* the function */
             test    rax, rax
             jz      4f
-            cmp     rax, [r10 + 16]
+            cmp     rax, [rip + {exports} + {slot}]
             je      4f
             jmp     rax
         3:  mov     rax, [rdi + 8]                          /* cl_khr_icd 2.0 */
@@ -207,7 +206,8 @@ macro_rules! __shim_shortcut {
             b.eq    3f
         2:  ldr     x16, [x16, #{slot}]                     /* the function */
             cbz     x16, 4f
-            ldr     x17, [x9, #16]
+            adrp    x17, {exports} + {slot}
+            ldr     x17, [x17, :lo12:{exports} + {slot}]
             cmp     x16, x17
             b.eq    4f
             br      x16

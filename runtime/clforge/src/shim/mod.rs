@@ -55,12 +55,12 @@ pub trait Shim {
     const BACKEND: Backend;
 
     /// The exports, at the addresses that the dynamic linker gives anyone who names them.
-    fn exports() -> &'static cl_icd_dispatch;
+    const EXPORTS: &'static cl_icd_dispatch;
 }
 
 /// Opens the back end, and points the exports at it.
 fn start<S: Shim>() {
-    routes::prepare(S::exports());
+    routes::set_exports(S::EXPORTS);
     entry::prepare::<S>();
     let front = panic::catch_unwind(|| {
         // Drivers and layers keep our addresses, so a `dlclose` must leave us where we are.

@@ -33,10 +33,11 @@ pub enum Copies {
 
 type Lookup = Box<dyn Fn(&CStr) -> Address + Send + Sync>;
 
+#[repr(C)]
 pub(super) struct Provider {
-    lookup: Lookup,
-    /// Each is looked up on its first use, so that start-up pays for none. Null is "not yet".
+    /// A dispatch table. Each function is looked up on its first use, so that start-up pays for none.
     functions: [AtomicPtr<std::ffi::c_void>; SLOTS],
+    lookup: Lookup,
     /// The addresses of its platforms.
     platforms: OnceLock<Vec<usize>>,
     /// The driver that was enlisted before it.
@@ -82,6 +83,11 @@ impl Provider {
     pub fn sole() -> Option<&'static Self> {
         // SAFETY: providers live for good.
         unsafe { SOLE.load(Acquire).as_ref() }
+    }
+
+    /// That library, in the shape of an ICD's object: a word that holds the address of a table.
+    pub fn sole_as_object() -> Option<*mut *mut Self> {
+        Self::sole().map(|_| SOLE.as_ptr())
     }
 
     pub fn set_sole(vendor: Option<&'static Self>) {
@@ -152,11 +158,6 @@ impl Provider {
     #[inline]
     pub fn known_function(&self, slot: usize) -> Address {
         self.functions[slot].load(Acquire)
-    }
-
-    /// The functions that were looked up so far, as a dispatch table.
-    pub fn known_functions(&self) -> *const Address {
-        self.functions.as_ptr().cast()
     }
 
     fn search(&self, slot: usize) -> Option<Address> {

@@ -48,12 +48,7 @@ pub(super) unsafe fn leak_table(function: impl FnMut(usize) -> Address) -> &'sta
 }
 
 pub(super) fn name(slot: usize) -> &'static CStr {
-    CStr::from_bytes_with_nul(NAMES[slot].as_bytes()).unwrap_or_default()
-}
-
-/// A function that fails with `CL_INVALID_OPERATION`, in the shape of the slot's command.
-pub(super) fn absent(slot: usize) -> Address {
-    addresses(&ABSENT)[slot]
+    CStr::from_bytes_until_nul(&NAMES.as_bytes()[usize::from(NAME_STARTS[slot])..]).unwrap_or_default()
 }
 
 pub(super) fn is_extension(slot: usize) -> bool {
@@ -87,22 +82,34 @@ macro_rules! names_and_stubs {
         $(#[errcode($errcode:ident)])? #[loader(slot = $slot:literal $($facts:tt)*)]
         fn $name:ident($($param:ident: $type:ty),* $(,)?) -> $returns:ty;
     )*) => {
-        static NAMES: [&str; SLOTS] = {
-            let mut names = [""; SLOTS];
-            $(names[$slot] = concat!(stringify!($name), "\0");)*
-            names
+        // Tables of addresses would have to be relocated at each start, so these hold none.
+        const NAMES: &str = concat!($(stringify!($name), "\0"),*);
+        static NAME_STARTS: [u16; SLOTS] = {
+            let (mut starts, mut next) = ([0; SLOTS], 0);
+            $(
+                starts[$slot] = next;
+                next += stringify!($name).len() as u16 + 1;
+            )*
+            assert!(next as usize == NAMES.len());
+            starts
         };
 
-        static ABSENT: cl_icd_dispatch = cl_icd_dispatch {$(
-            $name: {
-                #[allow(unused_variables)]
-                unsafe extern "system" fn absent($($param: $type),*) -> $returns {
-                    // SAFETY: the caller passes null or a writable status.
-                    unsafe { fail(CL_INVALID_OPERATION, [$($errcode,)? ptr::null_mut()][0]) }
-                }
-                Some(absent)
-            },
-        )*};
+        /// A function that fails with `CL_INVALID_OPERATION`, in the shape of the slot's command.
+        // Callers compare its addresses, so there must be one copy.
+        #[inline(never)]
+        pub(super) fn absent(slot: usize) -> Address {
+            match slot {
+                $($slot => {
+                    #[allow(unused_variables)]
+                    unsafe extern "system" fn absent($($param: $type),*) -> $returns {
+                        // SAFETY: the caller passes null or a writable status.
+                        unsafe { fail(CL_INVALID_OPERATION, [$($errcode,)? ptr::null_mut()][0]) }
+                    }
+                    absent as Address
+                })*
+                _ => ptr::null_mut(),
+            }
+        }
     };
 }
 

@@ -145,8 +145,8 @@ fn drivers() -> Vec<Candidate> {
 
 /// An item of `OCL_ICD_VENDORS` is a folder, an `.icd` file or a library.
 fn vendors_item(item: &Path, folders: &[PathBuf]) -> Vec<Candidate> {
-    if item.is_dir() {
-        listing::folder(item, "icd")
+    if let Ok(listed) = listing::files_in(item, "icd") {
+        listed
     } else if item.extension() == Some("icd".as_ref()) {
         let is_bare = item.parent() == Some("".as_ref());
         let installed = folders.iter().map(|folder| folder.join(item)).find(|file| is_bare && file.exists());

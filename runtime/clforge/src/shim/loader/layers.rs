@@ -133,7 +133,7 @@ pub(super) unsafe fn stack(candidates: &[Candidate], mut front: &'static cl_icd_
 /// Ends the layers, outermost first. Later calls go past them, and still reach the drivers.
 extern "C" fn unstack() {
     for layer in STACK.get().into_iter().flatten().rev() {
-        routes::retreat(layer.target);
+        routes::set_front(layer.target);
         if let Some(deinit) = layer.deinit {
             // SAFETY: the layer was started through `clInitLayerWithProperties`, and this runs once.
             unsafe { deinit() };

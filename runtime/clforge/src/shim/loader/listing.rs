@@ -13,7 +13,7 @@ const MAX_FILE_SIZE: u64 = 64 << 10;
 
 /// What the files of a folder name, in the order of the files' names.
 pub fn folder(path: &Path, extension: &str) -> Vec<Candidate> {
-    files_in(path, extension).unwrap_or_else(|error| unreadable_folder(path, error))
+    files_in(path, extension).unwrap_or_else(|error| vec![unreadable(path, error)])
 }
 
 /// Likewise, for a folder that need not exist.
@@ -21,42 +21,42 @@ pub fn folder(path: &Path, extension: &str) -> Vec<Candidate> {
 pub fn optional_folder(path: &Path, extension: &str) -> Vec<Candidate> {
     match files_in(path, extension) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-        files => files.unwrap_or_else(|error| unreadable_folder(path, error)),
+        files => files.unwrap_or_else(|error| vec![unreadable(path, error)]),
     }
 }
 
-fn files_in(folder: &Path, extension: &str) -> io::Result<Vec<Candidate>> {
-    let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
-    let mut paths: Vec<_> = paths.filter(|path| path.extension() == Some(extension.as_ref())).collect();
-    paths.sort_unstable();
-    Ok(paths.into_iter().map(file).collect())
+/// Likewise, or why the folder cannot be listed.
+pub fn files_in(folder: &Path, extension: &str) -> io::Result<Vec<Candidate>> {
+    let entries = fs::read_dir(folder)?.flatten();
+    let entries = entries.map(|entry| (entry.path(), entry.file_type().is_ok_and(|kind| kind.is_file())));
+    let mut files: Vec<_> = entries.filter(|(path, _)| path.extension() == Some(extension.as_ref())).collect();
+    files.sort_unstable();
+    Ok(files.into_iter().map(|(path, is_regular)| if is_regular { regular_file(path) } else { file(path) }).collect())
 }
 
-fn unreadable_folder(path: &Path, error: io::Error) -> Vec<Candidate> {
-    vec![Candidate { origin: Origin::File(path.into()), library: Err(Rejection::Unreadable(error.to_string())) }]
+fn unreadable(path: &Path, error: io::Error) -> Candidate {
+    Candidate { origin: Origin::File(path.into()), library: Err(Rejection::Unreadable(error.to_string())) }
 }
 
 /// What one file names.
 pub fn file(path: PathBuf) -> Candidate {
-    let library = match read(&path) {
-        Ok(bytes) => library_in(&bytes).ok_or(Rejection::Empty),
-        Err(error) => Err(Rejection::Unreadable(error.to_string())),
-    };
-    Candidate { origin: Origin::File(path), library }
+    match fs::metadata(&path) {
+        Ok(metadata) if metadata.is_file() => regular_file(path),
+        // Opening a pipe would wait for a writer.
+        Ok(_) => unreadable(&path, io::Error::other("it is not a regular file")),
+        Err(error) => unreadable(&path, error),
+    }
 }
 
-fn read(path: &Path) -> io::Result<Vec<u8>> {
-    // Opening a pipe would wait for a writer.
-    let metadata = fs::metadata(path)?;
-    if !metadata.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
+fn regular_file(path: PathBuf) -> Candidate {
+    let mut bytes = Vec::with_capacity(256);
+    match File::open(&path).and_then(|file| file.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes)) {
+        Ok(size) if size as u64 > MAX_FILE_SIZE => {
+            unreadable(&path, io::Error::other("it is larger than 64 KiB, and should hold only a library's name"))
+        }
+        Ok(_) => Candidate { origin: Origin::File(path), library: library_in(&bytes).ok_or(Rejection::Empty) },
+        Err(error) => unreadable(&path, error),
     }
-    if metadata.len() > MAX_FILE_SIZE {
-        return Err(io::Error::other("it is larger than 64 KiB, and should hold only a library's name"));
-    }
-    let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
-    File::open(path)?.take(MAX_FILE_SIZE).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 /// The first line that is neither blank nor a comment, however an editor or a shell saved it.
