@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use std::{
     env::{
         self,
-        consts::{DLL_PREFIX, DLL_SUFFIX},
+        consts::{DLL_PREFIX, DLL_SUFFIX, EXE_SUFFIX},
     },
     fs, io,
     path::{Path, PathBuf},
@@ -36,6 +36,10 @@ pub fn dist(root: &Path) -> Result<String> {
     let print_needs = format!("--print=native-static-libs={}", needs.display());
     cargo("rustc", &["-p", LIBRARY, "--crate-type=staticlib", "--no-default-features", "--", &print_needs])?;
     cargo("build", &["-p", LIBRARY])?;
+    // Apart, so that their features stay out of libOpenCL.
+    cargo("build", &["-p", "clforge-cli"])?;
+
+    tree.copy(&built.join(format!("clforge{EXE_SUFFIX}")), &format!("bin/clforge{EXE_SUFFIX}"))?;
 
     let shared = built.join(format!("{DLL_PREFIX}OpenCL{DLL_SUFFIX}"));
     if cfg!(windows) {

@@ -9,6 +9,7 @@
  *   LACKS=name    has no such function
  *   CALLS_BACK    calls the loader while it starts
  *   JEALOUS       crashes if another jealous driver has started
+ *   SHY           has no device if a jealous driver has started
  *   SLOW, CRASHES, HANGS, CHATTY   while it starts */
 #include "mock.h"
 #include <pthread.h>
@@ -186,6 +187,9 @@ static word run(int slot, const char *name, const uint64_t *a, size_t size) {
     }
     case SLOT_clGetDeviceIDs: {
         uint32_t count = (a[1] & DEVICE_TYPE_GPU ? GPUS : 0) + (a[1] & DEVICE_TYPE_CPU ? CPUS : 0);
+#ifdef SHY
+        if (getenv("MOCK_IS_THERE")) count = 0;
+#endif
         if (a[4]) *(uint32_t *)W(a[4]) = count;
         return count ? 0 : -1;
     }

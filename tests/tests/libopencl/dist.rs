@@ -5,7 +5,13 @@ use crate::{
     shim::{assert_is_libopencl, readelf},
 };
 use clforge_tests::{Run, cargo, root};
-use std::{fs, path::Path, process::Command, sync::LazyLock};
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, chown},
+    path::Path,
+    process::Command,
+    sync::LazyLock,
+};
 
 /// A file of the moved tree.
 pub fn installed(file: &str) -> String {
@@ -86,4 +92,27 @@ fn with_no_working_icd_the_usual_names_are_tried() {
     let client = compile("client", &static_flags());
     assert_eq!(rig.run(&client, &["names"]), "mock");
     assert_eq!(rig.set("CLFORGE_DRIVERS", "-broken").run(&client, &["names"]), "-1001 0");
+}
+
+#[test]
+#[ignore = "needs a C compiler, pkg-config and root"]
+fn a_setgid_program_ignores_the_variables_that_name_code() {
+    let rig = Rig::forwarding_to(&driver("")).file("a.icd", driver("")).set("OCL_ICD_FILENAMES", &driver(""));
+    let rig = rig.file("a.lay", layer("NAME=a OLD")).set("OPENCL_LAYERS", &layer("NAME=a OLD"));
+    let program = workshop().join("setgid");
+    Command::new("cp").arg(compile("client", &static_flags())).arg(&program).succeed();
+    assert_eq!(rig.run(&text(&program), &["names"]), "a clInitLayer\nmock");
+
+    chown(&program, None, Some(65534)).unwrap();
+    fs::set_permissions(&program, fs::Permissions::from_mode(0o2755)).unwrap();
+    let output = rig.command(&program).arg("names").succeed().stdout;
+    assert!(!output.contains("mock") && !output.contains("clInitLayer"), "{output}");
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn the_moved_command_examines_the_moved_library() {
+    let rig = Rig::with_drivers(&[&driver("")]).set("LD_LIBRARY_PATH", &installed("lib"));
+    let report = rig.run(&installed("bin/clforge"), &["doctor"]);
+    assert!(report.contains(&format!("{} (clforge libOpenCL", installed("lib/libOpenCL.so.1"))), "{report}");
 }

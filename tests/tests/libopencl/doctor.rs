@@ -39,10 +39,7 @@ fn a_healthy_machine() {
 
     let text = doctor(&rig, &[]).stdout;
     assert!(text.contains(&format!("An application gets\n  {} (clforge libOpenCL ", library())), "{text}");
-    assert!(
-        text.ends_with(&format!("0.icd: {}\n    ok: mock (mock), 1 device\n\nOpenCL works.\n", driver(""))),
-        "{text}"
-    );
+    assert!(text.ends_with(&format!("0.icd: {}\n    mock (mock), 1 device\n\nOpenCL works.\n", driver(""))), "{text}");
 }
 
 #[test]
@@ -126,4 +123,12 @@ fn a_machine_without_opencl_is_told_what_to_do() {
     let rig = Rig::with_drivers(&[&driver("")]);
     let missing = rig.path("libOpenCL.so.1");
     assert!(advice(&rig.set("CLFORGE_LIBRARY", &missing)).contains("clforge's libOpenCL finds the platforms below"));
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn missing_devices_are_noticed() {
+    assert_eq!(report(&Rig::with_drivers(&[&driver("CPUS=0")]), &[])["healthy"], false);
+    let report = report(&Rig::with_drivers(&[&driver("JEALOUS"), &driver("SHY")]), &[]);
+    assert_eq!(kinds(&report["drivers"]), ["ok", "no_devices"]);
 }

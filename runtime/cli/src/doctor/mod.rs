@@ -39,7 +39,7 @@ pub struct Options {
 struct Report {
     /// The version of this layout.
     format: u32,
-    /// Whether an application gets a platform, and nothing crashes or hangs.
+    /// Whether an application gets a device, and nothing crashes or hangs.
     healthy: bool,
     /// Those that are set, of the ones that steer a loader.
     variables: BTreeMap<String, String>,
@@ -89,6 +89,10 @@ impl Outcome {
         Self { problem: Some(problem), ..Self::default() }
     }
 
+    fn devices(&self) -> u64 {
+        self.platforms.iter().map(|platform| u64::from(platform.devices)).sum()
+    }
+
     fn is_fatal(&self) -> bool {
         self.problem.as_ref().is_some_and(|problem| matches!(problem.kind, Kind::Crash | Kind::Hang))
     }
@@ -123,7 +127,7 @@ fn examine(limit: Duration) -> Result<Report> {
     for driver in &mut drivers {
         if let (true, Some(problem)) = (driver.outcome.is_fatal(), &mut driver.outcome.problem) {
             let part = format!("-{}", driver.candidate.file_name().display());
-            problem.advice += &format!(" Meanwhile, clforge's libOpenCL leaves it out with {}", exclusion(&[&part]));
+            problem.advice += &format!(" clforge's libOpenCL leaves it out with {}", exclusion(&[&part]));
             exclusions.push(part);
         }
     }
@@ -143,7 +147,7 @@ fn examine(limit: Duration) -> Result<Report> {
     }
     Ok(Report {
         format: 1,
-        healthy: application.problem.is_none() && !has_fatal,
+        healthy: application.problem.is_none() && application.devices() > 0 && !has_fatal,
         variables: variables(),
         exclusion: (!exclusions.is_empty()).then(|| exclusion(&Vec::from_iter(exclusions.iter().map(String::as_str)))),
         application,
@@ -205,6 +209,11 @@ fn together(drivers: &mut [Entry], limit: Duration) -> Result<()> {
         let outcomes = probe::in_one_process(Role::Driver, &libraries, limit)?;
         let ended_early = outcomes.iter().any(Outcome::is_fatal);
         for (driver, mut outcome) in working.iter_mut().zip(outcomes) {
+            let (alone, now) = (driver.outcome.devices(), outcome.devices());
+            if outcome.problem.is_none() && now < alone {
+                outcome.problem =
+                    Some(Problem::new(Kind::NoDevices, format!("it has {now} of its {alone} devices"), ""));
+            }
             if let Some(problem) = &mut outcome.problem {
                 problem.only_in_company();
                 driver.outcome = outcome;

@@ -25,6 +25,7 @@ pub enum Kind {
     NoEntryPoint,
     IsLoader,
     NoPlatforms,
+    NoDevices,
     BrokenContract,
     Crash,
     Hang,
@@ -99,7 +100,7 @@ impl Problem {
         if self.kind != Kind::Duplicate {
             self.reason = format!("it works alone, but with the drivers before it, {}", self.reason);
             self.advice =
-                "Drivers that bring different builds of one library, such as LLVM, cannot share a process.".into();
+                "Drivers that bring different builds of one library cannot share a process. Choose with CLFORGE_DRIVERS.".into();
         }
     }
 }

@@ -53,17 +53,18 @@ fn section(f: &mut Formatter, title: &str, entries: &[Entry]) -> fmt::Result {
 fn outcome(f: &mut Formatter, outcome: &Outcome) -> fmt::Result {
     for platform in &outcome.platforms {
         let devices = match platform.devices {
-            0 => "but no device: check its hardware, its kernel driver and your right to its device files".into(),
+            0 => "no device: check its hardware, its kernel driver and your right to its device files".into(),
             1 => "1 device".into(),
             count => format!("{count} devices"),
         };
-        line(f, 2, format_args!("ok: {} ({}), {devices}", platform.name, platform.version))?;
+        line(f, 2, format_args!("{} ({}), {devices}", platform.name, platform.version))?;
     }
     match &outcome.problem {
-        None if outcome.platforms.is_empty() => line(f, 2, "ok")?,
+        None if outcome.platforms.is_empty() => line(f, 2, "it starts")?,
         None => {}
         Some(problem) => {
-            line(f, 2, format_args!("not used: {}", problem.reason))?;
+            let is_harmless = matches!(problem.kind, Kind::Excluded | Kind::Duplicate);
+            line(f, 2, format_args!("{}: {}", if is_harmless { "skipped" } else { "problem" }, problem.reason))?;
             if !problem.advice.is_empty() {
                 line(f, 2, &problem.advice)?;
             }
