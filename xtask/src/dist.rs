@@ -13,6 +13,7 @@ use std::{
 
 const PROFILE: &str = "distribution";
 const LIBRARY: &str = "clforge-libopencl";
+const LAYERS: [&str; 3] = ["trace", "profile", "check"];
 
 /// The newest OpenCL version whose functions the library has, which is what pkg-config's users compare with.
 fn opencl_version(root: &Path) -> Result<String> {
@@ -37,9 +38,14 @@ pub fn dist(root: &Path) -> Result<String> {
     cargo("rustc", &["-p", LIBRARY, "--crate-type=staticlib", "--no-default-features", "--", &print_needs])?;
     cargo("build", &["-p", LIBRARY])?;
     // Apart, so that their features stay out of libOpenCL.
-    cargo("build", &["-p", "clforge-cli"])?;
+    let tools = LAYERS.map(|layer| format!("--package=clforge-{layer}"));
+    cargo("build", &Vec::from_iter(tools.iter().map(String::as_str).chain(["--package=clforge-cli"])))?;
 
     tree.copy(&built.join(format!("clforge{EXE_SUFFIX}")), &format!("bin/clforge{EXE_SUFFIX}"))?;
+    for layer in LAYERS {
+        let file = format!("{DLL_PREFIX}clforge_{layer}{DLL_SUFFIX}");
+        tree.copy(&built.join(&file), &format!("lib/clforge/{file}"))?;
+    }
 
     let shared = built.join(format!("{DLL_PREFIX}OpenCL{DLL_SUFFIX}"));
     if cfg!(windows) {
