@@ -29,7 +29,7 @@ pub struct Query<G, T> {
 impl<G> Query<G, Vec<u8>> {
     /// The query with this number, for one that has no constant here. The answer is left as bytes.
     pub const fn bytes(name: u32) -> Self {
-        Self { name, read: read::list, group: PhantomData }
+        Self { name, read: read::bytes, group: PhantomData }
     }
 }
 

@@ -3,7 +3,7 @@
 //! Each is unsafe for the same reasons: `ask` must be a `clGet*Info` command, its answer to `name` must have the
 //! reader's shape, and any bytes must make a valid `T`. No size that the driver reports is trusted.
 
-use crate::{Error, NameVersion, Result, Version, safe::zeroed, sys::*};
+use crate::{Error, NameVersion, Result, Version, error::refuse, safe::zeroed, sys::*};
 use std::{ffi::CStr, mem::MaybeUninit, ptr};
 
 pub type Ask<'a> = &'a dyn Fn(u32, usize, *mut c_void, *mut usize) -> cl_int;
@@ -47,6 +47,15 @@ pub unsafe fn list<T: Copy>(ask: Ask, name: u32) -> Result<Vec<T>> {
         list.truncate(written / size_of::<T>());
     }
     Ok(list)
+}
+
+/// This one takes any `name`, so it refuses the query that would have the driver write through the bytes.
+pub unsafe fn bytes(ask: Ask, name: u32) -> Result<Vec<u8>> {
+    if name == CL_PROGRAM_BINARIES {
+        refuse!("CL_PROGRAM_BINARIES cannot be asked for as bytes");
+    }
+    // SAFETY: any answer is bytes.
+    unsafe { list(ask, name) }
 }
 
 #[inline]
@@ -97,7 +106,8 @@ pub unsafe fn blocks(ask: Ask, name: u32) -> Result<Vec<Vec<u8>>> {
     unsafe {
         for size in list(ask, CL_PROGRAM_BINARY_SIZES)? {
             let mut block = zeroed::<u8>(size)?;
-            addresses.push(if size == 0 { ptr::null_mut() } else { block.as_mut_ptr() });
+            // Never null, even if empty: the specification says that null is skipped, but PoCL writes to it.
+            addresses.push(block.as_mut_ptr());
             blocks.push(block);
         }
     }

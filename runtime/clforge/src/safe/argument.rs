@@ -5,7 +5,7 @@
 //! until a launch, whose caller vouches for it. After that, others of the same class go straight to the driver.
 
 use super::handle::Handle;
-use crate::{Buffer, Error, Image, Plain, Result, Sampler, error::refuse, sys::*};
+use crate::{Buffer, Error, Image, Plain, Result, Sampler, sys::*};
 use std::{ptr, slice};
 
 /// What a kernel can take: [plain](Plain) data, [`Local`] memory, or a reference to a [`Buffer`], an [`Image`] or a
@@ -193,8 +193,8 @@ impl Slot {
 }
 
 #[cold]
-pub(super) fn no_such_parameter(index: u32, count: usize) -> Result<()> {
-    refuse!("there is no argument {index} in a kernel that takes {count}")
+pub(super) fn no_such_parameter(index: u32, count: usize) -> Error {
+    Error::Invalid(format!("there is no argument {index} in a kernel that takes {count}"))
 }
 
 /// # Safety

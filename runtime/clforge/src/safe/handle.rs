@@ -1,6 +1,6 @@
 //! What all counted objects share.
 
-use crate::{Error, Library, Result, error::refuse, sys::*};
+use crate::{Error, Library, Result, sys::*};
 use std::ptr;
 
 /// How the objects of one type are counted.
@@ -97,10 +97,11 @@ impl Handle {
     /// Refuses an object of another context. It may be another driver's, which this one would read as its own.
     #[inline]
     pub fn admit(&self, other: &Self, what: &str) -> Result<()> {
-        if self.context != other.context || !ptr::eq(self.library, other.library) {
-            refuse!("the {what} belongs to another context");
+        #[cold]
+        fn foreign(what: &str) -> Error {
+            Error::Invalid(format!("the {what} belongs to another context"))
         }
-        Ok(())
+        if self.context == other.context && ptr::eq(self.library, other.library) { Ok(()) } else { Err(foreign(what)) }
     }
 }
 

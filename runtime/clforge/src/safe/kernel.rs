@@ -112,18 +112,18 @@ impl Kernel {
     ///
     /// The driver sees a new kind of argument only at the next launch, so an [`Error::Argument`] may come from there.
     /// An argument that has not changed costs no call: set each one either here or through the raw handle, not both.
-    #[inline]
+    #[inline(always)]
     pub fn set_arg(&mut self, index: u32, argument: impl Argument) -> Result<()> {
         match self.slots.get_mut(index as usize) {
             Some(slot) => slot.set(&self.handle, index, argument.describe()),
-            None => no_such_parameter(index, self.slots.len()),
+            None => Err(no_such_parameter(index, self.slots.len())),
         }
     }
 
     /// Asks one of the [queries](query) about a parameter. Most drivers need the option `-cl-kernel-arg-info`.
     pub fn arg_info<A>(&self, index: u32, query: Query<group::cl_kernel_arg_info, A>) -> Result<A> {
         if index as usize >= self.slots.len() {
-            no_such_parameter(index, self.slots.len())?;
+            return Err(no_such_parameter(index, self.slots.len()));
         }
         if !self.devices.platform().offers(1, 2, true) {
             return Err(Error::Status(CL_KERNEL_ARG_INFO_NOT_AVAILABLE));
