@@ -1,0 +1,87 @@
+//! When the driver gets to see a kernel's arguments.
+
+use crate::{RGBA8, assert_refused, kernel, one_gpu, open};
+use clforge::{Access, Buffer, Error, Image, Kernel, Local, Queue, Result, sys::*};
+use std::mem::take;
+
+fn launch(queue: &Queue, kernel: &mut Kernel) -> Result<()> {
+    // SAFETY: the mock runs nothing.
+    unsafe { queue.launch(kernel, [1], &[]) }.map(drop)
+}
+
+#[test]
+fn safe_code_sends_only_what_a_launch_has_vouched_for() {
+    let mock = one_gpu("3.0");
+    let (context, queue) = open(&mock.library.devices()[0]);
+    let mut kernel = kernel(&context, "");
+    let sent = || take(&mut mock.world().arguments);
+    let word = |index, value: usize| (index, size_of::<usize>(), value.to_ne_bytes().to_vec());
+    let [a, b] = [(); 2].map(|()| Buffer::<u8>::zeroed(&context, Access::Read, 1).unwrap());
+
+    kernel.set_arg(0, &a).unwrap();
+    kernel.set_arg(1, 7_u8).unwrap();
+    kernel.set_arg(3, Local::of::<f32>(16)).unwrap();
+    assert_eq!(sent(), []);
+    launch(&queue, &mut kernel).unwrap();
+    assert_eq!(sent(), [word(0, a.as_raw().addr()), (1, 1, vec![7]), (3, 64, vec![])]);
+
+    // The same class goes at once, and the same value not at all.
+    kernel.set_arg(0, &b).unwrap();
+    kernel.set_arg(0, &b).unwrap();
+    kernel.set_arg(0, None::<&Buffer<u8>>).unwrap();
+    kernel.set_arg(1, 7_u8).unwrap();
+    kernel.set_arg(1, 8_u8).unwrap();
+    kernel.set_arg(3, Local::of::<u8>(5)).unwrap();
+    launch(&queue, &mut kernel).unwrap();
+    assert_eq!(sent(), [word(0, b.as_raw().addr()), word(0, 0), (1, 1, vec![8]), (3, 5, vec![])]);
+
+    // A driver would take the number for a buffer's address, and the image for a buffer.
+    kernel.set_arg(0, [0xAB_u8; size_of::<usize>()]).unwrap();
+    kernel.set_arg(0, &Image::zeroed(&context, Access::Read, RGBA8, [1, 1]).unwrap()).unwrap();
+    kernel.set_arg(1, 8_u16).unwrap();
+    assert_eq!(sent(), []);
+    assert_refused(kernel.set_arg(4, 0), "no argument 4 in a kernel that takes 4");
+}
+
+#[test]
+fn a_kernel_keeps_its_arguments_alive() {
+    let mock = one_gpu("1.2");
+    let (context, queue) = open(&mock.library.devices()[0]);
+    let mut kernel = kernel(&context, "");
+    let give = |kernel: &mut Kernel| {
+        let buffer = Buffer::<u8>::zeroed(&context, Access::Read, 1).unwrap();
+        kernel.set_arg(0, &buffer).unwrap();
+        buffer.as_raw()
+    };
+    let references = |raw| mock.world().object(raw).references;
+    let first = give(&mut kernel);
+    launch(&queue, &mut kernel).unwrap();
+    assert_eq!(references(first), 1);
+    let second = give(&mut kernel);
+    assert_eq!([first, second].map(references), [0, 1]);
+    let copy = kernel.try_clone().unwrap();
+    drop(kernel);
+    assert_eq!(references(second), 1);
+    drop(copy);
+    assert_eq!(references(second), 0);
+}
+
+#[test]
+fn a_refused_argument_is_named_and_the_old_one_stays() {
+    let mock = one_gpu("1.2");
+    let (context, queue) = open(&mock.library.devices()[0]);
+    let mut kernel = kernel(&context, "");
+    let fail_next = || {
+        let mut world = mock.world();
+        world.failing = Some(world.calls.len());
+    };
+    let refused = Err(Error::Argument { index: 2, status: CL_OUT_OF_RESOURCES });
+    kernel.set_arg(2, 1_u8).unwrap();
+    fail_next();
+    assert_eq!(launch(&queue, &mut kernel), refused);
+    launch(&queue, &mut kernel).unwrap();
+    fail_next();
+    assert_eq!(kernel.set_arg(2, 2_u8), refused);
+    launch(&queue, &mut kernel).unwrap();
+    assert_eq!(mock.world().arguments, [(2, 1, vec![1]), (2, 1, vec![1])]);
+}

@@ -1,0 +1,120 @@
+//! Lengths, regions and pitches.
+
+use crate::{RGBA8, assert_refused, kernel, one_gpu, open};
+use clforge::{Access, Buffer, Error, Image, ImageFormat, Queue, Region, sys::*};
+use std::thread;
+
+#[test]
+fn sizes_that_cannot_be_are_refused() {
+    let mock = one_gpu("1.2");
+    let (context, _) = open(&mock.library.devices()[0]);
+    let (calls, ()) = mock.calls(|| {
+        assert_refused(Buffer::<u8>::from_slice(&context, Access::Read, &[]), "cannot have 0 elements");
+        assert_refused(Buffer::<[u8; 0]>::zeroed(&context, Access::Read, 3), "cannot have");
+        assert_eq!(
+            Buffer::<u32>::zeroed(&context, Access::Read, usize::MAX / 2),
+            Err(Error::Status(CL_OUT_OF_HOST_MEMORY))
+        );
+        // SAFETY: nothing is read.
+        assert_refused(unsafe { Buffer::<u32>::uninit(&context, Access::Read, usize::MAX / 4 + 2) }, "cannot have");
+        assert_refused(Image::zeroed(&context, Access::Read, RGBA8, [usize::MAX / 4 + 2, 1]), "cannot have");
+        assert_refused(Image::zeroed(&context, Access::Read, RGBA8, [4, 0, 4]), "cannot have");
+        assert_refused(Image::from_slice(&context, Access::Read, RGBA8, [2, 2], &[0_u8; 15]), "takes 16 bytes");
+        assert_refused(
+            Image::zeroed(&context, Access::Read, ImageFormat::new(CL_NV21, CL_UNORM_INT8), [2, 2]),
+            "not known",
+        );
+    });
+    assert_eq!(calls, [""; 0]);
+
+    mock.world().pixel_size = 8;
+    assert!(matches!(Image::zeroed(&context, Access::Read, RGBA8, [2, 2]), Err(Error::Answer(_))));
+}
+
+#[test]
+fn a_slice_must_lie_in_its_buffer() {
+    let mock = one_gpu("1.2");
+    let (context, queue) = open(&mock.library.devices()[0]);
+    let buffer = Buffer::<u32>::zeroed(&context, Access::Read, 4).unwrap();
+    for (start, count) in [(0, 5), (1, 4), (4, 1), (5, 0), (usize::MAX, 2), (usize::MAX / 4 + 1, 1)] {
+        assert_refused(queue.read(&buffer, start, &mut vec![0; count], &[]), "do not fit");
+        assert_refused(queue.write(&buffer, start, &vec![0; count], &[]), "do not fit");
+    }
+    assert_eq!(mock.calls(|| queue.read(&buffer, 4, &mut [], &[])), (vec![], Ok(())));
+}
+
+/// The mock writes where the specification says. A region is accepted exactly if that is within the slice.
+#[test]
+fn no_region_reaches_past_its_slice() {
+    const BOUNDS: [usize; 3] = [4, 3, 3];
+    const GUARD: usize = 1024;
+    let mock = one_gpu("1.2");
+    let (context, queue) = open(&mock.library.devices()[0]);
+    let image = Image::zeroed(&context, Access::Read, RGBA8, BOUNDS).unwrap();
+    let mut random = fastrand::Rng::with_seed(6);
+    let mut accepted = 0;
+    for _ in 0..20_000 {
+        let mut number = |most| match random.u8(..20) {
+            0 => (usize::MAX >> random.u8(..4)) - random.usize(..2),
+            1 => 1 << random.u32(usize::BITS / 2..usize::BITS),
+            _ => random.usize(..=most),
+        };
+        let (origin, size) = ([1; 3].map(&mut number), BOUNDS.map(&mut number));
+        let (row_pitch, slice_pitch) = (number(24).wrapping_mul(number(1)), number(90).wrapping_mul(number(1)));
+        let (region, len) = (Region { origin, size, row_pitch, slice_pitch }, random.usize(..160));
+
+        let expected = || {
+            let inside = (0..3).all(|axis| size[axis] != 0 && origin[axis].saturating_add(size[axis]) <= BOUNDS[axis]);
+            let [width, height, depth] = inside.then_some(size)?;
+            let pitch = |given, least| {
+                [(given == 0).then_some(least), (given >= least).then_some(given)].into_iter().find_map(|it| it)
+            };
+            let row = pitch(row_pitch, 4 * width)?;
+            let slice = pitch(slice_pitch, row.checked_mul(height)?)?;
+            let mut bytes = vec![0_u8; len + GUARD];
+            for (z, y) in (0..depth).flat_map(|z| (0..height).map(move |y| (z, y))) {
+                let start = slice.checked_mul(z)?.checked_add(row * y)?;
+                bytes[..len].get_mut(start..)?.get_mut(..4 * width)?.fill(1);
+            }
+            Some(bytes)
+        };
+        let mut bytes = vec![0_u8; len + GUARD];
+        let result = queue.read_image(&image, region, &mut bytes[..len], &[]);
+        accepted += usize::from(result.is_ok());
+        assert!(result.is_ok().then_some(bytes) == expected(), "{region:?} in {len} bytes: {result:?}");
+    }
+    assert!(accepted > 200, "only {accepted} regions were good");
+    assert_eq!(mock.world().misuses, [""; 0]);
+}
+
+#[test]
+fn a_transfer_is_waited_for_when_dropped_and_can_be_in_a_wait_list() {
+    let mock = one_gpu("1.2");
+    let (context, queue) = open(&mock.library.devices()[0]);
+    let (buffer, mut kernel) = (Buffer::<u8>::zeroed(&context, Access::Read, 1).unwrap(), kernel(&context, ""));
+    // SAFETY: the transfer is dropped, and the mock runs nothing.
+    unsafe {
+        let (calls, transfer) = mock.calls(|| queue.start_write(&buffer, 0, &[1], &[]).unwrap());
+        assert_eq!(calls, ["clEnqueueWriteBuffer"]);
+        let written = transfer.event().unwrap();
+        queue.launch(&mut kernel, [1], &[written, written]).unwrap();
+        assert_eq!(mock.world().waited_for, [written.as_raw().addr(); 2]);
+        assert_eq!(mock.calls(|| drop(transfer)).0, ["clWaitForEvents", "clReleaseEvent"]);
+    }
+}
+
+#[test]
+fn safe_transfers_on_two_queues_do_not_race() {
+    let mock = one_gpu("1.2");
+    let device = &mock.library.devices()[0];
+    let (context, _) = open(device);
+    let buffer = Buffer::<u8>::zeroed(&context, Access::Read, 1).unwrap();
+    thread::scope(|scope| {
+        for (queue, buffer) in [(); 4].map(|()| (Queue::new(&context, device).unwrap(), buffer.clone())) {
+            scope.spawn(move || {
+                mock.enter();
+                (0..200).for_each(|_| queue.write(&buffer, 0, &[1], &[]).unwrap());
+            });
+        }
+    });
+}
