@@ -53,6 +53,8 @@ fn launches_take_arguments_sizes_and_wait_lists_and_are_timed() -> Result<()> {
     kernel.set_arg(0, &buffer)?;
     kernel.set_arg(1, 10_i64)?;
     kernel.set_arg(2, Local::of::<i32>(2))?;
+    // Objects outlive the handles of what they were made from.
+    drop(context);
     let work = WorkSize::new([4]).local([2]).offset([2]);
     // SAFETY: the driver checks the size of a number. Each command waits for the one before, and stays in the buffer.
     let last = unsafe {
@@ -191,6 +193,27 @@ const STORE_42: &[&[u32]] = &[
     &[253],                   // OpReturn
     &[56],                    // OpFunctionEnd
 ];
+
+#[test]
+#[ignore = "needs PoCL"]
+fn threads_that_start_together_all_find_the_device() {
+    if clforge_tests::rerun_with(&[]).is_none() {
+        let threads = [(); 4].map(|()| std::thread::spawn(|| Device::choose(None)));
+        threads.into_iter().for_each(|thread| drop(thread.join().unwrap().unwrap()));
+    }
+}
+
+#[test]
+#[ignore = "needs Intel's CPU runtime, in CLFORGE_INTEL_ICD"]
+fn the_same_holds_on_intel() -> Result<()> {
+    if clforge_tests::rerun_with(&[("OCL_ICD_VENDORS", &crate::info::intel())]).is_none() {
+        launches_take_arguments_sizes_and_wait_lists_and_are_timed()?;
+        programs_come_from_files_and_binaries()?;
+        every_supported_format_starts_as_zeros()?;
+        regions_and_pitches_move_the_right_pixels()?;
+    }
+    Ok(())
+}
 
 #[test]
 #[ignore = "needs Intel's CPU runtime, in CLFORGE_INTEL_ICD"]

@@ -4,7 +4,7 @@ use super::{
     handle::{Handle, Kind, object},
 };
 use crate::{
-    Argument, Context, Device, Error, Event, Program, Queue, Result,
+    Argument, Device, Error, Event, Program, Queue, Result,
     error::refuse,
     query::{self, Query, group},
     sys::*,
@@ -17,6 +17,8 @@ use std::{ffi::CString, ptr};
 /// `Clone`. [`Kernel::try_clone`] gives another thread a kernel of its own.
 pub struct Kernel {
     handle: Handle,
+    /// The kernel keeps it alive, but Intel's runtime refuses the handle of a program that the application let go.
+    program: Handle,
     devices: Devices,
     slots: Vec<Slot>,
 }
@@ -60,38 +62,35 @@ impl<const D: usize> From<[usize; D]> for WorkSize<D> {
 impl Kernel {
     /// The program's kernel with this name, with no arguments set.
     pub fn new(program: &Program, name: &str) -> Result<Self> {
-        // SAFETY: the program is live.
-        unsafe { Self::create(&program.handle, &program.devices, program.as_raw(), name) }
+        Self::create(&program.handle, &program.devices, name)
     }
 
-    /// # Safety
-    ///
-    /// `program` must be a live program of the context of `sibling`, which has these devices.
-    unsafe fn create(sibling: &Handle, devices: &Devices, program: cl_program, name: &str) -> Result<Self> {
+    fn create(program: &Handle, devices: &Devices, name: &str) -> Result<Self> {
         let Ok(name) = CString::new(name) else { refuse!("the name of a kernel cannot have a NUL character") };
-        // SAFETY: the caller vouches for the program, and the name ends in a NUL.
+        // SAFETY: the program is live, and the name ends in a NUL.
         let handle = unsafe {
-            sibling.create_beside(Kind::cl_kernel, &mut |status| {
-                sibling.library.clCreateKernel(program, name.as_ptr(), status)
+            program.create_beside(Kind::cl_kernel, &mut |status| {
+                program.library.clCreateKernel(program.raw, name.as_ptr(), status)
             })
         }?;
-        Self::wrap(handle, devices)
+        Self::wrap(handle, program, devices)
     }
 
     /// Wraps a raw handle, and retains it. The caller keeps its own reference.
     ///
     /// # Safety
     ///
-    /// `raw` must be a live kernel of `context`. Nothing else may use it while the result does, or change an argument
+    /// `raw` must be a live kernel of `program`. Nothing else may use it while the result does, or change an argument
     /// that [`Kernel::set_arg`] has set.
     #[inline]
-    pub unsafe fn from_raw(context: &Context, raw: cl_kernel) -> Result<Self> {
+    pub unsafe fn from_raw(program: &Program, raw: cl_kernel) -> Result<Self> {
         // SAFETY: the caller vouches for the kernel.
-        Self::wrap(unsafe { context.handle.retain_beside(Kind::cl_kernel, raw) }?, &context.devices)
+        let handle = unsafe { program.handle.retain_beside(Kind::cl_kernel, raw) }?;
+        Self::wrap(handle, &program.handle, &program.devices)
     }
 
-    fn wrap(handle: Handle, devices: &Devices) -> Result<Self> {
-        let kernel = Self { handle, devices: devices.clone(), slots: Vec::new() };
+    fn wrap(handle: Handle, program: &Handle, devices: &Devices) -> Result<Self> {
+        let kernel = Self { handle, program: program.try_clone()?, devices: devices.clone(), slots: Vec::new() };
         match kernel.info(query::CL_KERNEL_NUM_ARGS)? {
             count @ ..=0xFFFF => Ok(Self { slots: vec![Slot::UNSET; count as usize], ..kernel }),
             count => Err(Error::Answer(format!("gave a kernel {count} parameters"))),
@@ -101,9 +100,7 @@ impl Kernel {
     /// A new kernel for the same function, with the arguments that [`Kernel::set_arg`] has set.
     #[inline]
     pub fn try_clone(&self) -> Result<Self> {
-        let (program, name) = (self.info(query::CL_KERNEL_PROGRAM)?, self.info(query::CL_KERNEL_FUNCTION_NAME)?);
-        // SAFETY: a kernel keeps its program alive.
-        let mut kernel = unsafe { Self::create(&self.handle, &self.devices, program, &name) }?;
+        let mut kernel = Self::create(&self.program, &self.devices, &self.info(query::CL_KERNEL_FUNCTION_NAME)?)?;
         kernel.slots.iter_mut().zip(&self.slots).try_for_each(|(new, old)| new.copy(old))?;
         Ok(kernel)
     }

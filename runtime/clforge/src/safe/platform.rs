@@ -4,7 +4,10 @@ use crate::{
     query::{self, Query, group},
     sys::*,
 };
-use std::{fmt, ptr};
+use std::{
+    fmt, ptr,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
 
 /// One driver's set of devices. OpenCL does not count references to it.
 #[derive(Clone, Copy)]
@@ -19,9 +22,16 @@ unsafe impl Send for Platform {}
 // SAFETY: as above.
 unsafe impl Sync for Platform {}
 
+/// Drivers start up in their first listing, and PoCL tells a second thread meanwhile that it has no devices.
+fn one_listing_at_a_time() -> MutexGuard<'static, ()> {
+    static LISTING: Mutex<()> = Mutex::new(());
+    LISTING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 impl Library {
     /// This library's platforms. With no driver installed, the list is empty.
     pub fn platforms(&'static self) -> Result<Vec<Platform>> {
+        let _turn = one_listing_at_a_time();
         // SAFETY: `enumerate` passes room for as many as it asks for.
         let listed = enumerate(ptr::null_mut(), &|room, raw, count| unsafe { self.clGetPlatformIDs(room, raw, count) });
         let mut platforms = Vec::new();
@@ -86,6 +96,7 @@ impl Platform {
 
     /// The platform's devices. The list may be empty.
     pub fn devices(&self) -> Result<Vec<Device>> {
+        let _turn = one_listing_at_a_time();
         // SAFETY: `enumerate` passes room for as many as it asks for.
         let listed = enumerate(ptr::null_mut(), &|room, raw, count| unsafe {
             self.library.clGetDeviceIDs(self.raw, CL_DEVICE_TYPE_ALL, room, raw, count)

@@ -173,7 +173,6 @@ scripted! {
     fn clCreateKernel(program: cl_program, name: *const c_char) [status] -> cl_kernel {
         let kernel = world.create(Kernel, Program, program)?;
         with(world, kernel, CL_KERNEL_FUNCTION_NAME, CStr::from_ptr(name).to_bytes_with_nul());
-        with(world, kernel, CL_KERNEL_PROGRAM, &program.addr().to_ne_bytes());
         with(world, kernel, CL_KERNEL_NUM_ARGS, &4_u32.to_ne_bytes())
     }
 
