@@ -117,3 +117,10 @@ fn a_shim_forwards_to_the_systems_library() {
     let shim = text(artifact("", "examples/shim_1_2.dll"));
     assert_eq!(machine(&[(&driver(""), 0)], &[], "").run(&compile("reopen", ""), &[&windows_path(&shim)]), "3");
 }
+
+#[test]
+fn the_three_tools_run_together() {
+    let (failing, [trace, profile, check]) = (rust_parts::failing_layer(), rust_parts::tools());
+    let layers = [(&*failing, 0), (&trace, 1), (&profile, 2), (&check, 3)];
+    rust_parts::assert_the_tools_run(&machine(&[(&rust_parts::idle_driver(), 0)], &layers, ""));
+}

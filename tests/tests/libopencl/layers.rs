@@ -2,7 +2,7 @@
 
 use crate::{
     rig::{Rig, driver, layer},
-    rust_parts::{assert_the_bindings_run, failing_layer, idle_driver},
+    rust_parts::{assert_the_bindings_run, assert_the_tools_run, failing_layer, idle_driver, tools},
 };
 
 fn lines(rig: &Rig, scene: &str) -> String {
@@ -81,4 +81,10 @@ fn the_bindings_reach_a_driver_through_a_layer() {
     for rig in [Rig::with_drivers(&[&idle_driver()]), Rig::forwarding_to(&idle_driver())] {
         assert_the_bindings_run(&rig.set("OPENCL_LAYERS", &failing_layer()));
     }
+}
+
+#[test]
+fn the_three_tools_run_together() {
+    let layers = format!("{}:{}", failing_layer(), tools().join(":"));
+    assert_the_tools_run(&Rig::with_drivers(&[&idle_driver()]).set("OPENCL_LAYERS", &layers));
 }
