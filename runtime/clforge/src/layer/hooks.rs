@@ -80,7 +80,6 @@ macro_rules! hooks {
         mod run {
             use super::*;
             $(
-                #[inline]
                 pub unsafe fn $name<L: Layer>(next: &Next, $($param: $type),*) -> $returns {
                     // SAFETY: the application's arguments reach the hook as they are, or as `around` has vouched
                     // for them, and each word is read as the type that it was made from.

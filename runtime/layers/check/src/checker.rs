@@ -4,16 +4,13 @@
 
 use crate::{
     object::{Filed, Object, Site},
-    plan::{Action, Plan, addresses},
+    plan::{Action, Input, Plan, addresses, handle_sized_argument},
     report::Report,
     stack::Stack,
 };
 use clforge::{
     layer::Call,
-    sys::{
-        meta::{Command, Handle},
-        *,
-    },
+    sys::{meta::Handle, *},
 };
 use clforge_tools::{
     directory::{Cache, Directory},
@@ -100,32 +97,45 @@ impl Checker {
     /// Makes the call and follows its effect, or refuses it.
     #[inline(always)]
     pub fn check(&self, plan: &Plan, call: &mut Call) {
-        let outcome = self.validate(plan, call).and_then(|()| match plan.action {
-            Action::SetArgument => self.set_argument(call),
-            _ if plan.is_idle(call) => Ok(()),
-            _ => self.follow(plan, call),
-        });
-        if let Err(fault) = outcome {
+        if !self.is_plainly_harmless(plan, call) {
+            self.examine(plan, call);
+        }
+    }
+
+    /// Whether the call uses only live objects of the right types, and changes nothing that we follow.
+    /// Most calls do, and this is all that they cost.
+    #[inline(always)]
+    fn is_plainly_harmless(&self, plan: &Plan, call: &Call) -> bool {
+        let is_harmless = |input: &Input, address: u64| {
+            let is_fine = |object: &Filed| {
+                object.kind == Some(input.kind)
+                    && object.is_usable()
+                    && !(plan.action == Action::SetArgument && object.has_argument(call.bits(1)))
+                    && !(plan.launches == Some(input.position) && object.ended_argument().is_some())
+            };
+            address == 0 || self.objects.with(&CACHE, address, is_fine) != Some(false)
+        };
+        plan.is_idle(call)
+            && plan.inputs.iter().all(|input| match input.count {
+                None => is_harmless(input, call.bits(input.position)),
+                Some(count) => {
+                    call.bits(count) == 0 || input.addresses(call).all(|address| is_harmless(input, address))
+                }
+            })
+    }
+
+    #[inline(never)]
+    fn examine(&self, plan: &Plan, call: &mut Call) {
+        let validate = |input: &Input| {
+            input.addresses(call).try_for_each(|address| self.validate(plan, call, input.position, input.kind, address))
+        };
+        if let Err(fault) = plan.inputs.iter().try_for_each(validate).and_then(|()| self.follow(plan, call)) {
             self.refuse(call, *fault);
         }
     }
 
-    #[inline(always)]
-    fn validate(&self, plan: &Plan, call: &Call) -> Result<(), Box<Fault>> {
-        for input in &plan.inputs {
-            let is_launched = plan.launches == Some(input.position);
-            for address in addresses(call, input.position, input.count).filter(|&address| address != 0) {
-                let is_fine = |object: &Filed| {
-                    object.kind == Some(input.kind)
-                        && object.is_usable()
-                        && !(is_launched && object.ended_argument().is_some())
-                };
-                if self.objects.with(&CACHE, address, is_fine) == Some(false) {
-                    self.diagnose(plan, call, input.position, input.kind, address)?;
-                }
-            }
-        }
-        Ok(())
+    fn find(&self, address: u64) -> Option<Filed> {
+        if address == 0 { None } else { self.objects.with(&CACHE, address, Arc::clone) }
     }
 
     /// Whether something that we cannot see may have made a new object at an ended one's address.
@@ -138,8 +148,7 @@ impl Checker {
         object.has_ended() && (is_announced || is_made_by_extensions && self.has_lost_sight.load(Relaxed))
     }
 
-    #[cold]
-    fn diagnose(
+    fn validate(
         &self,
         plan: &Plan,
         call: &Call,
@@ -147,21 +156,14 @@ impl Checker {
         kind: Handle,
         address: u64,
     ) -> Result<(), Box<Fault>> {
-        let Some(object) = self.objects.get(address).filter(|object| !self.may_be_reborn(object, kind)) else {
-            return Ok(());
-        };
-        let param = &call.command().info().params[position];
-        let status = if param.name == "event_wait_list" { CL_INVALID_EVENT_WAIT_LIST } else { kind.invalid() };
-        let place = param.name.to_owned();
+        let Some(object) = self.find(address).filter(|object| !self.may_be_reborn(object, kind)) else { return Ok(()) };
+        let param = call.command().info().params[position].name;
+        let status = if param == "event_wait_list" { CL_INVALID_EVENT_WAIT_LIST } else { kind.invalid() };
         Err(Box::new(if object.kind != Some(kind) {
-            Fault { name: WRONG_TYPE, place: format!("{place}, which takes a {},", kind.ty().name), object, status }
+            Fault { name: WRONG_TYPE, place: format!("{param}, which takes a {},", kind.ty().name), object, status }
         } else if !object.is_usable() {
-            Fault {
-                name: if plan.action == Action::Release { DOUBLE_RELEASE } else { USE_AFTER_RELEASE },
-                place,
-                object,
-                status,
-            }
+            let name = if plan.action == Action::Release { DOUBLE_RELEASE } else { USE_AFTER_RELEASE };
+            Fault { name, place: param.into(), object, status }
         } else if let Some((index, argument)) = object.ended_argument().filter(|_| plan.launches == Some(position)) {
             let place = format!("argument {index} of {}", object.name);
             Fault { name: USE_AFTER_RELEASE, place, object: argument, status: CL_INVALID_KERNEL_ARGS }
@@ -177,17 +179,10 @@ impl Checker {
         self.report.fault(name, &format!("{place} is {}", object.name), &site, &object);
     }
 
-    /// `clSetKernelArg` takes bytes, which are a handle if they are the address of a memory object or a sampler.
-    #[inline(always)]
+    /// An argument's bytes are a handle if they are the address of a memory object or a sampler.
     fn set_argument(&self, call: &mut Call) -> Result<(), Box<Fault>> {
-        let may_be_handle =
-            call.command() == Command::clSetKernelArg && call.bits(2) == size_of::<usize>() as u64 && call.bits(3) != 0;
-        // SAFETY: the application says that there are so many bytes.
-        let address = may_be_handle.then(|| unsafe { call.address(3).cast::<usize>().read_unaligned() } as u64);
-        let is_argument = |object: &Filed| matches!(object.kind, Some(Handle::cl_mem | Handle::cl_sampler));
-        let mut object = (address.filter(|&address| address != 0)).and_then(|address| {
-            self.objects.with(&CACHE, address, |object| is_argument(object).then(|| Arc::clone(object)))?
-        });
+        let object = handle_sized_argument(call).and_then(|address| self.find(address));
+        let mut object = object.filter(|object| matches!(object.kind, Some(Handle::cl_mem | Handle::cl_sampler)));
         if let Some(ended) = object.take_if(|object| !object.is_usable())
             && let Some(kind) = ended.kind.filter(|&kind| !self.may_be_reborn(&ended, kind))
         {
@@ -198,17 +193,16 @@ impl Checker {
                 status: kind.invalid(),
             }));
         }
-        if call.proceed() == CL_SUCCESS {
-            self.objects.with(&CACHE, call.bits(0), |kernel| kernel.set_argument(call.bits(1), object.as_ref()));
+        if let (CL_SUCCESS, Some(kernel)) = (call.proceed(), self.find(call.bits(0))) {
+            kernel.set_argument(call.bits(1), object);
         }
         Ok(())
     }
 
-    #[inline(never)]
     fn follow(&self, plan: &Plan, call: &mut Call) -> Result<(), Box<Fault>> {
         let first = plan.inputs.first().filter(|input| input.position == 0);
         let subject =
-            || first.and_then(|input| self.objects.get(call.bits(0)).filter(|object| object.kind == Some(input.kind)));
+            || first.and_then(|input| self.find(call.bits(0)).filter(|object| object.kind == Some(input.kind)));
         let has_callback = plan.callback.is_some_and(|callback| call.bits(callback) != 0);
         if has_callback {
             subject().iter().for_each(|object| object.is_vouched_for.store(true, Relaxed));
@@ -249,7 +243,8 @@ impl Checker {
             Action::Create { is_owned } => self.create(plan, call, is_owned)?,
             Action::Allocate => self.create(plan, call, true)?,
             Action::Query => self.query(call),
-            Action::None | Action::SetArgument => {}
+            Action::SetArgument => self.set_argument(call)?,
+            Action::None => {}
         }
         Ok(())
     }
@@ -286,14 +281,9 @@ impl Checker {
 
     fn create(&self, plan: &Plan, call: &mut Call, is_owned: bool) -> Result<(), Box<Fault>> {
         let storage = plan.image_storage(call).filter(|&(_, address)| address != 0);
-        storage.map_or(Ok(()), |(position, address)| self.diagnose(plan, call, position, Handle::cl_mem, address))?;
-        let parents = plan
-            .inputs
-            .iter()
-            .filter(|input| input.is_parent)
-            .flat_map(|input| addresses(call, input.position, input.count));
-        let parents =
-            parents.chain(storage.map(|(_, address)| address)).filter_map(|address| self.objects.get(address));
+        storage.map_or(Ok(()), |(position, address)| self.validate(plan, call, position, Handle::cl_mem, address))?;
+        let parents = plan.inputs.iter().filter(|input| input.is_parent).flat_map(|input| input.addresses(call));
+        let parents = parents.chain(storage.map(|(_, address)| address)).filter_map(|address| self.find(address));
         let mut parents: Vec<_> = parents.filter(|parent| !parent.is_permanent).collect();
         // A clone belongs to its source's program, and not to its source.
         let source = parents.pop_if(|parent| parent.kind == Some(Handle::cl_kernel));

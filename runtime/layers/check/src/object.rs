@@ -41,7 +41,8 @@ pub struct Object {
     pub is_vouched_for: AtomicBool,
     /// For a kernel, the objects among its arguments, with their indexes.
     arguments: Mutex<Vec<(u64, Filed)>>,
-    has_arguments: AtomicBool,
+    /// A bit for each of those indexes, so that setting any other argument takes no lock.
+    argument_bits: AtomicU64,
 }
 
 impl Object {
@@ -59,7 +60,7 @@ impl Object {
             holds: 0.into(),
             is_vouched_for: false.into(),
             arguments: Mutex::default(),
-            has_arguments: false.into(),
+            argument_bits: 0.into(),
         };
         object.retain();
         object
@@ -106,31 +107,37 @@ impl Object {
         Some((before - 1, ended))
     }
 
+    /// Whether a kernel's argument may be an object.
+    #[inline(always)]
+    pub fn has_argument(&self, index: u64) -> bool {
+        self.argument_bits.load(Relaxed) & bit(index) != 0
+    }
+
     /// Notes what a kernel's argument is now: an object, or something else.
-    #[inline]
-    pub fn set_argument(&self, index: u64, object: Option<&Filed>) {
-        if object.is_some() || self.has_arguments.load(Relaxed) {
-            let mut arguments = lock(&self.arguments);
-            if !arguments.iter().any(|(known, old)| *known == index && object.is_some_and(|new| Arc::ptr_eq(old, new)))
-            {
-                arguments.retain(|(known, _)| *known != index);
-                arguments.extend(object.map(|object| (index, Arc::clone(object))));
-                self.has_arguments.store(!arguments.is_empty(), Relaxed);
-            }
-        }
+    pub fn set_argument(&self, index: u64, object: Option<Filed>) {
+        let mut arguments = lock(&self.arguments);
+        arguments.retain(|(known, _)| *known != index);
+        arguments.extend(object.map(|object| (index, object)));
+        self.argument_bits.store(arguments.iter().fold(0, |bits, (index, _)| bits | bit(*index)), Relaxed);
     }
 
     /// Gives a clone of a kernel its arguments.
     pub fn copy_arguments(&self, source: &Self) {
         let arguments = lock(&source.arguments).clone();
-        arguments.iter().for_each(|(index, object)| self.set_argument(*index, Some(object)));
+        arguments.into_iter().for_each(|(index, object)| self.set_argument(index, Some(object)));
     }
 
     /// An argument of a kernel that has ended. A kernel does not retain its arguments.
-    #[inline]
+    #[inline(always)]
     pub fn ended_argument(&self) -> Option<(u64, Filed)> {
-        self.has_arguments
-            .load(Relaxed)
-            .then(|| lock(&self.arguments).iter().find(|(_, object)| !object.is_usable()).cloned())?
+        if self.argument_bits.load(Relaxed) == 0 { None } else { self.find_ended_argument() }
     }
+
+    fn find_ended_argument(&self) -> Option<(u64, Filed)> {
+        lock(&self.arguments).iter().find(|(_, object)| !object.is_usable()).cloned()
+    }
+}
+
+fn bit(index: u64) -> u64 {
+    1 << (index % 64)
 }

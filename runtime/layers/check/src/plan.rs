@@ -21,6 +21,12 @@ pub struct Input {
     pub is_parent: bool,
 }
 
+impl Input {
+    pub fn addresses(&self, call: &Call) -> impl Iterator<Item = u64> {
+        addresses(call, self.position, self.count)
+    }
+}
+
 /// What must happen besides validating the inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -135,6 +141,7 @@ impl Plan {
             && match (self.action, &self.handle_queries) {
                 (Action::Create { .. }, _) => self.output.is_some_and(|output| call.bits(output) == 0),
                 (Action::Query, Some((position, names))) => !names.contains(&call.bits(*position)),
+                (Action::SetArgument, _) => handle_sized_argument(call).is_none(),
                 (action, _) => action == Action::None,
             }
     }
@@ -149,7 +156,6 @@ impl Plan {
 }
 
 /// The one address at `position`, or with a `count`, the addresses in the list there.
-#[inline(always)]
 pub fn addresses(call: &Call, position: usize, count: Option<usize>) -> impl Iterator<Item = u64> {
     let list = count.map_or(&[][..], |count| match call.address(position).cast::<usize>() {
         list if list.is_null() || !list.is_aligned() => &[],
@@ -157,4 +163,13 @@ pub fn addresses(call: &Call, position: usize, count: Option<usize>) -> impl Ite
         list => unsafe { slice::from_raw_parts(list, call.bits(count) as u32 as usize) },
     });
     count.is_none().then(|| call.bits(position)).into_iter().chain(list.iter().map(|&address| address as u64))
+}
+
+/// The bytes that `clSetKernelArg` is given, if they could be a handle.
+#[inline(always)]
+pub fn handle_sized_argument(call: &Call) -> Option<u64> {
+    let fits =
+        call.command() == Command::clSetKernelArg && call.bits(2) == size_of::<usize>() as u64 && call.bits(3) != 0;
+    // SAFETY: the application says that there are so many bytes.
+    fits.then(|| unsafe { call.address(3).cast::<usize>().read_unaligned() } as u64)
 }

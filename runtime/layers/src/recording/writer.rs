@@ -91,16 +91,24 @@ impl Recorder {
     /// Records a call with its result and its arguments.
     #[inline(always)]
     pub fn call(&'static self, start: u64, end: u64, call: &Captured) {
-        self.write(end, |encoder, time| {
-            timing(encoder, call.command(), call.status, time, start, end)?;
-            call.encode(encoder, CALL_BUDGET)
-        });
+        self.write(
+            end,
+            #[inline(always)]
+            |encoder, time| {
+                timing(encoder, call.command(), call.status, time, start, end)?;
+                call.encode(encoder, CALL_BUDGET)
+            },
+        );
     }
 
     /// Records only a call's times and status.
     #[inline(always)]
     pub fn timing(&'static self, start: u64, end: u64, command: Command, status: cl_int) {
-        self.write(end, |encoder, time| timing(encoder, command, status, time, start, end));
+        self.write(
+            end,
+            #[inline(always)]
+            |encoder, time| timing(encoder, command, status, time, start, end),
+        );
     }
 
     /// Records an object's own name.
@@ -126,14 +134,17 @@ impl Recorder {
 
     /// Appends a record, made at `now`, to this thread's stream. `encode` gets the time of the one before.
     #[inline(always)]
-    fn write(&'static self, now: u64, encode: impl Fn(&mut Encoder, u64) -> Option<()>) {
+    fn write(&'static self, now: u64, encode: impl Fn(&mut Encoder, u64) -> Option<()> + Copy) {
         if self.output.has_failed() {
             return;
         }
-        let written = LEASE.try_with(|lease| {
-            let mut lease = lease.try_borrow_mut().ok()?;
-            lease.as_mut().filter(|lease| ptr::eq(lease.recorder, self))?.stream.as_mut()?.append(now, &encode)
-        });
+        let written = LEASE.try_with(
+            #[inline(always)]
+            |lease| {
+                let mut lease = lease.try_borrow_mut().ok()?;
+                lease.as_mut().filter(|lease| ptr::eq(lease.recorder, self))?.stream.as_mut()?.append(now, encode)
+            },
+        );
         if written != Ok(Some(())) {
             self.write_slowly(now, &encode);
         }
