@@ -27,7 +27,7 @@ use std::{
 };
 
 /// How many ended objects are remembered, of those whose address has not been used again.
-const REMEMBERED: usize = 8192;
+const REMEMBERED: usize = 4096;
 /// How much of what a call's arguments point to is printed with it.
 const PRINTED_BYTES: usize = 256;
 

@@ -1,0 +1,75 @@
+use crate::{Session, clients::loaders};
+use clforge_tests::{Run, built, c_program};
+use std::fs;
+
+#[test]
+fn leaks_are_named_with_their_call_and_stack_and_fail_the_run() {
+    let session = Session::new();
+    let finished = session.subject("check", &["threads", "1", "1"]).fail();
+    let leaks: Vec<_> =
+        finished.stderr.lines().filter_map(|line| line.strip_prefix("leak: ")?.split_once('(')).collect();
+    let expected = [
+        "context#1, created by clCreateContext",
+        "program#1, created by clCreateProgramWithSource",
+        "kernel#1, created by clCreateKernel",
+    ];
+    assert_eq!(leaks.iter().map(|leak| leak.0).collect::<Vec<_>>(), expected);
+    assert!(finished.stderr.contains("at subject::kernel (") && finished.stderr.ends_with("errors: 0, leaks: 3\n"));
+    assert!(!finished.stderr.contains("clforge_check"), "{}", finished.stderr);
+    assert!(fs::read_to_string(session.only_file(".check.txt")).unwrap().ends_with("\nend\n"));
+}
+
+#[test]
+fn a_forked_child_does_not_report_its_parents_objects() {
+    let session = Session::new();
+    assert!(session.subject("check", &["fork"]).fail().stderr.ends_with("errors: 0, leaks: 3\n"));
+    assert_eq!(session.files(".check.txt").len(), 2);
+}
+
+#[test]
+fn a_program_that_dies_is_not_called_clean() {
+    assert!(Session::new().subject("check", &["die", "9"]).finish().stderr.contains("leaks were not looked for"));
+}
+
+#[test]
+#[ignore = "needs a C compiler, ocl-icd-opencl-dev and pocl-opencl-icd"]
+fn exactly_the_planted_faults_are_found() {
+    let session = Session::new();
+    let program = c_program("faults.c", &session.path().join("faults"), &["-lOpenCL"]);
+    for loader in loaders() {
+        let run = |what| session.tool("check").arg(&program).arg(what).env("LD_LIBRARY_PATH", loader.path()).finish();
+        let clean = run("clean");
+        assert_eq!((clean.status.code(), &*clean.stderr), (Some(0), "clforge check: errors: 0, leaks: 0\n"));
+
+        let planted = run("planted");
+        let findings = planted.stderr.lines().filter(|line| line.starts_with("error: ") || line.starts_with("leak: "));
+        let expected = [
+            "error: use after release: buffer is buffer#2",
+            "error: use after release: argument 0 of kernel#1 is buffer#2",
+            "error: use after release: arg_value is buffer#2",
+            "error: use after release: event_wait_list is event#1",
+            "error: double release: memobj is buffer#2",
+            "error: double release: svm_pointer is svm#2",
+            "error: handle of the wrong type: command_queue, which takes a cl_command_queue, is context#1",
+            "leak: buffer#1 (2 references), created by clCreateBuffer(context=context#1, flags=CL_MEM_READ_WRITE, size=12345, host_ptr=NULL)",
+            "leak: svm#1, created by clSVMAlloc(context=context#1, flags=CL_MEM_READ_WRITE, size=4321, alignment=0)",
+        ];
+        assert_eq!(
+            (planted.status.code(), findings.collect::<Vec<_>>()),
+            (Some(1), expected.into()),
+            "{}",
+            planted.stderr
+        );
+        assert!(planted.stderr.contains("buffer#2 was released by clReleaseMemObject\n      at planted ("));
+    }
+}
+
+#[test]
+#[ignore = "needs pocl-opencl-icd"]
+fn our_own_examples_are_clean() {
+    for example in ["raw_calls", "vector_add", "readimage"] {
+        let stderr =
+            Session::new().tool("check").arg(built(&format!("-p clforge --example {example}"))).succeed().stderr;
+        assert_eq!(stderr, "clforge check: errors: 0, leaks: 0\n");
+    }
+}

@@ -1,0 +1,63 @@
+//! Programs that we did not write, under each tool and each loader.
+
+use crate::{Session, our_loader, show};
+use clforge_tests::Run;
+use std::{os::unix::fs::symlink, process::Command};
+use tempfile::TempDir;
+
+/// Folders for `LD_LIBRARY_PATH`: an empty one, which leaves ocl-icd, and one with our libOpenCL.
+pub fn loaders() -> [TempDir; 2] {
+    let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    symlink(our_loader(), folders[1].path().join("libOpenCL.so.1")).unwrap();
+    folders
+}
+
+/// Runs a client bare and under each tool. `stable` picks what its output must keep.
+fn runs_unchanged(client: &[&str], stable: fn(&str) -> String, traced: &str) {
+    for loader in loaders() {
+        let bare = Command::new(client[0]).args(&client[1..]).env("LD_LIBRARY_PATH", loader.path()).succeed().stdout;
+        assert!(!stable(&bare).is_empty());
+        for tool in ["trace", "profile", "check"] {
+            let session = Session::new();
+            let finished = session.tool(tool).args(client).env("LD_LIBRARY_PATH", loader.path()).succeed();
+            assert_eq!(stable(&finished.stdout), stable(&bare), "under {tool}");
+            match tool {
+                "trace" => assert!(show(&session.only_file(".cltrace"), &[]).contains(traced)),
+                "profile" => assert!(finished.stderr.contains("Host time of ")),
+                _ => assert!(finished.stderr.ends_with("errors: 0, leaks: 0\n")),
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs clinfo and pocl-opencl-icd"]
+fn clinfo() {
+    runs_unchanged(&["clinfo"], str::to_owned, r#"param_value="Portable Computing Language""#);
+}
+
+#[test]
+#[ignore = "needs python3-pyopencl and pocl-opencl-icd"]
+fn pyopencl() {
+    let script = "
+import numpy, pyopencl as cl
+context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+queue, numbers = cl.CommandQueue(context), numpy.arange(8, dtype=numpy.int32)
+buffer = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=numbers)
+program = cl.Program(context, 'kernel void twice(global int *x) { x[get_global_id(0)] *= 2; }').build()
+program.twice(queue, numbers.shape, None, buffer)
+cl.enqueue_copy(queue, numbers, buffer)
+print(numbers)";
+    runs_unchanged(
+        &["/usr/bin/python3", "-c", script],
+        str::to_owned,
+        "(twice), work_dim=1, global_work_offset=NULL, global_work_size=[8]",
+    );
+}
+
+#[test]
+#[ignore = "needs clpeak and pocl-opencl-icd"]
+fn clpeak() {
+    let without_figures = |output: &str| output.replace(|c: char| c.is_ascii_digit(), "");
+    runs_unchanged(&["clpeak", "--kernel-latency"], without_figures, "clGetEventProfilingInfo(event=event#");
+}

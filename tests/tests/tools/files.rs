@@ -1,0 +1,89 @@
+//! The trace as a file: an old one, a damaged one, and one that cannot grow.
+
+use crate::{Session, clforge, show, trace::counted_calls};
+use clforge_tests::{Run, root};
+use std::{fs, os::unix::process::CommandExt};
+
+const BLOCK: usize = 64 << 10;
+
+/// Users keep their traces. Never replace these files: add one for each new version of the format.
+#[test]
+fn traces_of_format_1_open() {
+    for name in ["calls", "times"] {
+        let sample = root().join(format!("tests/data/format-1.{name}.cltrace"));
+        assert_eq!(show(&sample, &[]), fs::read_to_string(sample.with_extension("txt")).unwrap());
+    }
+}
+
+fn show_altered(alter: impl FnOnce(&mut Vec<u8>), options: &[&str]) -> clforge_tests::Finished {
+    let (mut bytes, file) =
+        (fs::read(root().join("tests/data/format-1.calls.cltrace")).unwrap(), tempfile::NamedTempFile::new().unwrap());
+    alter(&mut bytes);
+    fs::write(&file, bytes).unwrap();
+    clforge().arg("show").arg(file.path()).args(options).finish()
+}
+
+#[test]
+fn a_command_that_has_changed_since_the_recording_is_shown_as_numbers() {
+    let rename = |bytes: &mut Vec<u8>| {
+        let place = bytes.windows(8).position(|window| window == b"arg_size").unwrap();
+        bytes[place] = b'A';
+    };
+    let text = show_altered(rename, &["--command=clSetKernelArg"]).stdout;
+    assert!(text.contains("arg_index=0x1, Arg_size=0x2, arg_value=<12ab>) = CL_SUCCESS"), "{text}");
+}
+
+#[test]
+fn what_is_no_trace_of_ours_is_refused_with_the_reason() {
+    assert!(show_altered(Vec::clear, &[]).stderr.contains("not a clforge trace"));
+    assert!(show_altered(|bytes| bytes[8] = 2, &[]).stderr.contains("has format 2"));
+    assert!(show_altered(|bytes| bytes.truncate(1000), &[]).stderr.contains("header is damaged"));
+}
+
+#[test]
+fn random_damage_never_gives_a_panic_or_bad_json() {
+    let mut random = fastrand::Rng::with_seed(7);
+    for _ in 0..150 {
+        let damage = |bytes: &mut Vec<u8>| {
+            for _ in 0..random.usize(1..6) {
+                let place = random.usize(BLOCK..bytes.len());
+                bytes[place] = random.u8(..);
+            }
+        };
+        let finished = show_altered(damage, &["--format=json"]);
+        assert!(matches!(finished.status.code(), Some(0 | 1)), "{}", finished.stderr);
+        crate::json_lines(&finished.stdout);
+    }
+}
+
+#[test]
+fn a_damaged_trace_gives_what_is_readable_and_says_so() {
+    let session = Session::new();
+    session.subject("trace", &["threads", "1", "10000"]).succeed();
+    let file = session.only_file(".cltrace");
+    let (whole, calls) = (fs::read(&file).unwrap(), show(&file, &[]).lines().count());
+
+    let overwritten = [&whole[..3 * BLOCK], &[0xFF; 100], &whole[3 * BLOCK + 100..]].concat();
+    for damaged in [&whole[..whole.len() - BLOCK / 2], &whole[..whole.len() - BLOCK], &overwritten] {
+        fs::write(&file, damaged).unwrap();
+        let finished = clforge().arg("show").arg(&file).fail();
+        assert!(finished.stderr.contains("the trace is incomplete: "), "{}", finished.stderr);
+        assert!((calls / 2..calls).contains(&finished.stdout.lines().count()));
+    }
+
+    // A kill while a full block is being copied leaves the stream's own block whole.
+    fs::write(&file, [&whole[..], &whole[BLOCK..BLOCK + 500]].concat()).unwrap();
+    assert_eq!(counted_calls(&file), (vec![10_000], None));
+}
+
+#[test]
+fn when_the_file_cannot_grow_recording_stops_with_one_message_and_the_program_goes_on() {
+    let session = Session::new();
+    let mut command = session.subject("trace", &["threads", "4", "50000"]);
+    let limit = libc::rlimit { rlim_cur: 1 << 20, rlim_max: 1 << 20 };
+    // SAFETY: `setrlimit` may be called after a fork.
+    unsafe { command.pre_exec(move || Ok(_ = libc::setrlimit(libc::RLIMIT_FSIZE, &limit))) };
+    assert_eq!(command.succeed().stderr.matches("recording stops: cannot write").count(), 1);
+    let (calls, damage) = counted_calls(&session.only_file(".cltrace"));
+    assert!(calls.iter().sum::<u64>() > 10_000 && damage.unwrap().contains("recording stopped early"));
+}
