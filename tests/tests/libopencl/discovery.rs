@@ -76,6 +76,7 @@ fn an_icd_file_is_read_however_it_was_saved() {
     for content in texts.into_iter().chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]) {
         assert_eq!(Rig::new().file("a.icd", &content).play("names"), "A", "{}", content.escape_ascii());
     }
+    assert_eq!(Rig::new().file("A.ICD", name).play("names"), "A");
 }
 
 #[test]

@@ -155,7 +155,7 @@ macro_rules! __shim_export {
 macro_rules! __shim_shortcut {
     () => {
         "
-        .p2align 6                                          /* the usual path fits one cache line */
+        .p2align 6                                          /* the usual path fits 64 bytes: a byte more costs a cycle */
             test    rdi, rdi
             jz      4f
             mov     rax, [rip + {routes} + {route}]
@@ -163,8 +163,7 @@ macro_rules! __shim_shortcut {
             or      rax, [rip + {routes} + {route} + 8]     /* the object */
             jz      4f
             mov     rax, [rax]                              /* its table */
-            movabs  r11, {tag}
-            cmp     [rax], r11
+            cmp     dword ptr [rax + 4], {tag} >> 32        /* no address has the tag's upper half */
             je      3f
         2:  mov     rax, [rax + {slot}]                     /* the function */
             test    rax, rax

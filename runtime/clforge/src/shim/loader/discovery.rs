@@ -147,7 +147,7 @@ fn drivers() -> Vec<Candidate> {
 fn vendors_item(item: &Path, folders: &[PathBuf]) -> Vec<Candidate> {
     if let Ok(listed) = listing::files_in(item, "icd") {
         listed
-    } else if item.extension() == Some("icd".as_ref()) {
+    } else if listing::has_extension(item, "icd") {
         let is_bare = item.parent() == Some("".as_ref());
         let installed = folders.iter().map(|folder| folder.join(item)).find(|file| is_bare && file.exists());
         vec![listing::file(installed.unwrap_or_else(|| item.into()))]

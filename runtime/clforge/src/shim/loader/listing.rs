@@ -29,9 +29,13 @@ pub fn optional_folder(path: &Path, extension: &str) -> Vec<Candidate> {
 pub fn files_in(folder: &Path, extension: &str) -> io::Result<Vec<Candidate>> {
     let entries = fs::read_dir(folder)?.flatten();
     let entries = entries.map(|entry| (entry.path(), entry.file_type().is_ok_and(|kind| kind.is_file())));
-    let mut files: Vec<_> = entries.filter(|(path, _)| path.extension() == Some(extension.as_ref())).collect();
+    let mut files: Vec<_> = entries.filter(|(path, _)| has_extension(path, extension)).collect();
     files.sort_unstable();
     Ok(files.into_iter().map(|(path, is_regular)| if is_regular { regular_file(path) } else { file(path) }).collect())
+}
+
+pub fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
 fn unreadable(path: &Path, error: io::Error) -> Candidate {
