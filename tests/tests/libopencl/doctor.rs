@@ -132,3 +132,11 @@ fn missing_devices_are_noticed() {
     let report = report(&Rig::with_drivers(&[&driver("JEALOUS"), &driver("SHY")]), &[]);
     assert_eq!(kinds(&report["drivers"]), ["ok", "no_devices"]);
 }
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn the_tools_write_nothing_for_the_doctor() {
+    let rig = Rig::with_drivers(&[&driver("")]).set("OPENCL_LAYERS", &crate::rust_parts::tools().join(":"));
+    assert_eq!(kinds(&report(&rig, &[])["layers"]), ["ok"; 3]);
+    assert_eq!(fs::read_dir(&rig.folder).unwrap().count(), 1);
+}
