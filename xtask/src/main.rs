@@ -1,11 +1,13 @@
 //! The command line: `cargo xtask` in a checkout, `clforge-gen` when installed.
 
+mod bench;
 mod dist;
 
 use anyhow::Context;
 use clap::{Parser, Subcommand};
 use clforge_gen::{Checkout, Mode, Selection, Source, Vendor, Version};
 use std::{
+    ffi::OsString,
     io::{self, Write},
     path::PathBuf,
     process::ExitCode,
@@ -67,6 +69,13 @@ enum Command {
     },
     /// Builds libOpenCL, the layers and the clforge command into target/dist
     Dist,
+    /// Times each interface beside its peers
+    #[command(disable_help_flag = true)]
+    Bench {
+        /// The parts to run, and the paths of peers; --help lists them
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
 }
 
 fn mode(check: bool) -> Mode {
@@ -77,6 +86,7 @@ fn run(command: Command) -> anyhow::Result<String> {
     match command {
         Command::Gen { registry, check } => Checkout::find()?.generate(registry, mode(check)),
         Command::Dist => dist::dist(&Checkout::find()?.root),
+        Command::Bench { arguments } => bench::bench(&Checkout::find()?.root, &arguments),
         Command::Diff { old, new, json } => {
             let diff = clforge_gen::diff(&old, &new)?;
             Ok(if json { diff.to_json() } else { diff.to_string() })

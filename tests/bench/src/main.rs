@@ -1,0 +1,85 @@
+//! Side-by-side benchmarks. `cargo xtask bench` builds all that they run, and then runs this.
+
+mod calls;
+mod commands;
+mod generator;
+mod measure;
+
+use clap::{Parser, ValueEnum};
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
+
+/// Times each interface beside its peers. Only ratios from one run carry over to another machine.
+///
+/// It needs Linux, with Debian's ocl-icd-libopencl1, opencl-headers, clinfo and an OpenCL driver.
+#[derive(Parser)]
+#[command(name = "cargo xtask bench")]
+struct Options {
+    /// The parts to run [default: all]
+    #[arg(value_enum)]
+    parts: Vec<Part>,
+    /// A folder of TAG/cl.xml, with v3.1.1, v3.1.0 and V2.2-11
+    #[arg(long, value_name = "DIR")]
+    registries: Option<PathBuf>,
+    /// Khronos' OpenCL-Headers/scripts/gen_headers.py
+    #[arg(long, value_name = "PATH", requires = "gen_loader")]
+    gen_headers: Option<PathBuf>,
+    /// Khronos' OpenCL-ICD-Loader/scripts/gen_loader.py
+    #[arg(long, value_name = "PATH", requires = "gen_headers")]
+    gen_loader: Option<PathBuf>,
+    /// A libOpenCL.so.1 of Khronos' loader
+    #[arg(long, value_name = "PATH")]
+    khronos_loader: Option<PathBuf>,
+    /// A libOpenCL.so.1 of Intel's Intercept Layer
+    #[arg(long, value_name = "PATH")]
+    intercept: Option<PathBuf>,
+    /// The system's OpenCL loader
+    #[arg(long, value_name = "PATH", default_value = "/usr/lib/x86_64-linux-gnu/libOpenCL.so.1")]
+    system_loader: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Part {
+    /// gen, diff and vendor
+    Generator,
+    /// Clean builds of programs
+    Builds,
+    /// The Rust tables and the safe API
+    Rust,
+    /// The exports of libOpenCL
+    Loader,
+    /// layer!, and the three tools
+    Layers,
+    /// show, info and doctor
+    Commands,
+    /// Launches on the first real device. It needs no Cargo
+    Device,
+}
+
+/// A file that was built beside this program.
+fn beside_me(name: &str) -> PathBuf {
+    env::current_exe().unwrap().with_file_name(name)
+}
+
+/// A file of the tree that `cargo xtask dist` makes.
+fn dist(path: &str) -> PathBuf {
+    beside_me("").parent().map(Path::to_owned).unwrap().join("dist").join(path)
+}
+
+fn main() {
+    let options = Options::parse();
+    let parts = if options.parts.is_empty() { Part::value_variants() } else { &options.parts };
+    for part in parts {
+        match part {
+            Part::Generator => generator::commands(&options),
+            Part::Builds => generator::builds(),
+            Part::Rust => calls::rust(),
+            Part::Loader => calls::loader(&options),
+            Part::Layers => calls::layers(&options),
+            Part::Commands => commands::run(),
+            Part::Device => calls::device(&options),
+        }
+    }
+}
