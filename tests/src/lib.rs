@@ -21,3 +21,9 @@ pub fn registry(tag: &str) -> PathBuf {
 pub fn registries() -> PathBuf {
     root().join(std::env::var_os("CLFORGE_REGISTRIES").expect("set CLFORGE_REGISTRIES to a folder of TAG/cl.xml"))
 }
+
+/// The manual's Rust is compiled as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/bindings.md")]
+struct Manual;

@@ -1,11 +1,15 @@
 //! OpenCL for Rust, opened at run time: a program needs no SDK to build, and no driver to start.
 //!
 //! ```
-//! match clforge::Library::system() {
-//!     Ok(library) => println!("OpenCL comes from {}", library.path().display()),
+//! match clforge::Device::choose(None) {
+//!     Ok(device) => println!("the best device is {}", device.name()?),
 //!     Err(why) => println!("{why}"),
 //! }
+//! # Ok::<(), clforge::Error>(())
 //! ```
+//!
+//! The safe API starts at [`Device`] and [`Context`]. Below it, [`Library`] is the raw table, and [`sys`] the generated
+//! API. The features `shim`, `layer` and `driver` each add a macro of that name, for a library of your own.
 
 #[cfg(feature = "driver")]
 pub mod driver;

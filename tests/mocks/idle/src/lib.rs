@@ -45,6 +45,14 @@ unsafe fn create(parent: *mut c_void, errcode_ret: *mut cl_int) -> *mut c_void {
 
 /// # Safety
 ///
+/// `handle` must be null or live.
+unsafe fn retain(handle: *mut c_void) -> cl_int {
+    // SAFETY: the caller vouches for the handle.
+    unsafe { Object::<Thing>::from_handle(handle) }.map(Object::into_handle).map_or(CL_INVALID_VALUE, |_| CL_SUCCESS)
+}
+
+/// # Safety
+///
 /// `handle` must be null or live, with a reference of the caller's.
 unsafe fn release(handle: *mut c_void) -> cl_int {
     // SAFETY: the caller vouches for the handle.
@@ -91,6 +99,8 @@ clforge::driver! {
                 (Some(_), CL_DEVICE_NAME, reply) => reply.text("Idle device"),
                 (Some(_), CL_DEVICE_VERSION, reply) => reply.text("OpenCL 1.2 idle"),
                 (Some(_), CL_DEVICE_TYPE, reply) => reply.value(CL_DEVICE_TYPE_CPU),
+                (Some(_), CL_DEVICE_AVAILABLE, reply) => reply.value(CL_TRUE),
+                (Some(_), CL_DEVICE_PARENT_DEVICE, reply) => reply.value::<cl_device_id>(null_mut()),
                 _ => CL_INVALID_VALUE,
             }
         }
@@ -140,7 +150,11 @@ clforge::driver! {
             &self, _: cl_kernel, query: cl_kernel_info, room: usize, value: *mut c_void, size: *mut usize,
         ) -> cl_int {
             // SAFETY: see above.
-            if query == CL_KERNEL_FUNCTION_NAME { unsafe { Reply::new(room, value, size) }.text("idle") } else { CL_INVALID_VALUE }
+            match (query, unsafe { Reply::new(room, value, size) }) {
+                (CL_KERNEL_FUNCTION_NAME, reply) => reply.text("idle"),
+                (CL_KERNEL_NUM_ARGS, reply) => reply.value::<cl_uint>(2),
+                _ => CL_INVALID_VALUE,
+            }
         }
 
         unsafe fn clSetKernelArg(&self, _: cl_kernel, _: cl_uint, _: usize, _: *const c_void) -> cl_int {
@@ -161,6 +175,29 @@ clforge::driver! {
 
         unsafe fn clFinish(&self, _: cl_command_queue) -> cl_int {
             CL_SUCCESS
+        }
+
+        unsafe fn clRetainDevice(&self, _: cl_device_id) -> cl_int {
+            CL_SUCCESS
+        }
+
+        unsafe fn clReleaseDevice(&self, _: cl_device_id) -> cl_int {
+            CL_SUCCESS
+        }
+
+        unsafe fn clRetainContext(&self, context: cl_context) -> cl_int {
+            // SAFETY: see above.
+            unsafe { retain(context) }
+        }
+
+        unsafe fn clRetainProgram(&self, program: cl_program) -> cl_int {
+            // SAFETY: see above.
+            unsafe { retain(program) }
+        }
+
+        unsafe fn clRetainMemObject(&self, buffer: cl_mem) -> cl_int {
+            // SAFETY: see above.
+            unsafe { retain(buffer) }
         }
 
         unsafe fn clRetainEvent(&self, _: cl_event) -> cl_int {
