@@ -90,11 +90,10 @@ impl<'a> Call<'a> {
         Self { command, words, inner, outcome: None }
     }
 
-    /// What the application gets.
+    /// What the application gets, if the call has been made or failed.
     #[inline(always)]
-    pub(super) fn finish(mut self) -> Word {
-        self.proceed();
-        self.outcome.map_or(Word::of(()), |(_, result)| result)
+    pub(super) fn finished(&self) -> Option<Word> {
+        self.outcome.map(|(_, result)| result)
     }
 
     /// The command. Its [`info`](Command::info) describes each parameter.

@@ -96,7 +96,7 @@ macro_rules! hooks {
                             let words = &mut [$(Word::of($param)),*];
                             let mut call = Call::new(Command::$name, words, &inner);
                             layer.around(next, &mut call);
-                            call.finish().get()
+                            call.finished().unwrap_or_else(|| inner(words)).get()
                         })
                     }
                 }

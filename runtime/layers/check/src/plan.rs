@@ -59,6 +59,8 @@ pub struct Plan {
     pub callback: Option<usize>,
     /// The position of an image's description, which may name a buffer.
     image: Option<usize>,
+    /// Whether the command affects objects only with some arguments, or never.
+    may_be_idle: bool,
     /// The position of the one optional output through which it hands out handles.
     output: Option<usize>,
     /// For a query, the position of its name, and the names that are answered with handles.
@@ -120,13 +122,19 @@ impl Plan {
         let kernel = inputs.iter().find(|input| input.kind == Handle::cl_kernel).map(|input| input.position);
         // A callback that tells of an object's end must not use it.
         let may_use = !name.contains("Destructor") && !name.contains("Release");
+        let callback = info.params.iter().position(|param| may_use && matches!(param.ty.kind, Kind::Callback));
+        let is_harmless = match action {
+            Action::Create { .. } => tracked(info.returns).is_none(),
+            action => matches!(action, Action::None | Action::Query | Action::SetArgument),
+        };
         Self {
             inputs: inputs.into(),
-            output: written.filter(|_| tracked(info.returns).is_none()),
+            may_be_idle: is_harmless && callback.is_none(),
+            output: written,
             handle_queries: info.query.map(|position| (position, handle_queries(info.params[position].ty))),
             action,
             launches: kernel.filter(|_| name.starts_with("clEnqueue") || name.starts_with("clCommand")),
-            callback: info.params.iter().position(|param| may_use && matches!(param.ty.kind, Kind::Callback)),
+            callback,
             image: info
                 .params
                 .iter()
@@ -137,13 +145,10 @@ impl Plan {
     /// Whether this call leaves every object's life as it is. Most calls do.
     #[inline(always)]
     pub fn is_idle(&self, call: &Call) -> bool {
-        self.callback.is_none()
-            && match (self.action, &self.handle_queries) {
-                (Action::Create { .. }, _) => self.output.is_some_and(|output| call.bits(output) == 0),
-                (Action::Query, Some((position, names))) => !names.contains(&call.bits(*position)),
-                (Action::SetArgument, _) => handle_sized_argument(call).is_none(),
-                (action, _) => action == Action::None,
-            }
+        self.may_be_idle
+            && self.output.is_none_or(|output| call.bits(output) == 0)
+            && self.handle_queries.as_ref().is_none_or(|(position, names)| !names.contains(&call.bits(*position)))
+            && handle_sized_argument(call).is_none()
     }
 
     /// The memory object that a new image is made over, if any.

@@ -172,15 +172,15 @@ impl Captured<'_, '_> {
                             Count::Param(count) => self.call.bits(count) as usize,
                         };
                         let count = total.map_or(room, |(total, size)| room.min(self.total(total, size)));
-                        encoder.word_with(bits, memory.take(address, count.saturating_mul(size)))
+                        encoder.memory(memory.take(address, count.saturating_mul(size)))
                     }
-                    Shape::Text => encoder.word_with(bits, memory.text(address)),
-                    Shape::Properties { size } => encoder.word_with(bits, memory.properties(address, size)),
+                    Shape::Text => encoder.memory(memory.text(address)),
+                    Shape::Properties { size } => encoder.memory(memory.properties(address, size)),
                     Shape::Texts { count, lengths } => {
                         let lengths =
                             lengths.map_or(ptr::null(), |lengths| self.call.address(lengths).cast_const().cast());
                         let (bytes, is_cut) = memory.texts(address.cast(), self.call.bits(count) as usize, lengths);
-                        encoder.word_with(bits, Payload { bytes: &bytes, is_cut })
+                        encoder.memory(Payload { bytes: &bytes, is_cut })
                     }
                 }
             }?;

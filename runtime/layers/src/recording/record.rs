@@ -37,9 +37,14 @@ impl Encoder<'_> {
         self.tagged(value, 0)
     }
 
-    /// A word, and bytes that belong to it.
+    /// What a pointer points to. Its address says nothing more, and is left out.
     #[inline(always)]
-    pub fn word_with(&mut self, value: u64, Payload { bytes, is_cut }: Payload) -> Option<()> {
+    pub fn memory(&mut self, payload: Payload) -> Option<()> {
+        self.word_with(0, payload)
+    }
+
+    #[inline(always)]
+    fn word_with(&mut self, value: u64, Payload { bytes, is_cut }: Payload) -> Option<()> {
         self.tagged(value, if is_cut { HAS_PAYLOAD | IS_CUT } else { HAS_PAYLOAD })?;
         self.word(bytes.len() as u64)?;
         self.bytes.get_mut(self.length..)?.get_mut(..bytes.len())?.copy_from_slice(bytes);
@@ -56,7 +61,8 @@ impl Encoder<'_> {
     #[inline(always)]
     fn tagged(&mut self, value: u64, flags: u8) -> Option<()> {
         let [tag, body @ ..] = self.bytes.get_mut(self.length..)?.first_chunk_mut::<9>()?;
-        let size = (u64::BITS - value.leading_zeros()).div_ceil(8);
+        // On plain x86-64, counting leading zeros takes AMD's processors several times as long.
+        let size = 8 - value.swap_bytes().trailing_zeros() / 8;
         (*tag, *body) = (size as u8 | flags, value.to_le_bytes());
         self.length += 1 + size as usize;
         Some(())
@@ -127,7 +133,7 @@ pub struct CallRecord<'a> {
 /// An argument.
 #[derive(Clone, Copy, Debug)]
 pub struct Argument<'a> {
-    /// Its bits, extended with zeros.
+    /// Its bits, extended with zeros. They mean nothing if there is a payload.
     pub bits: u64,
     /// What it pointed to, after the call.
     pub payload: Option<Payload<'a>>,
