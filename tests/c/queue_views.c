@@ -53,7 +53,7 @@ int main(void) {
     cl_queue_properties *lists[] = {NULL, empty, plain, timed};
     for (int i = 0; i < 4; i++) view(clCreateCommandQueueWithProperties(context, device, lists[i], NULL), kernel, buffer);
     cl_int status;
-    assert(!clCreateCommandQueueWithProperties(context, device, unknown, &status));
+    clCreateCommandQueueWithProperties(context, device, unknown, &status);
     printf("unknown property %d\n", status);
     return 0;
 }

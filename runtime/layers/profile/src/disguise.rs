@@ -6,71 +6,67 @@ use crate::queues::{Queues, ask};
 use clforge::{Reply, layer::Next, sys::*};
 use std::{ptr, sync::atomic::Ordering::Relaxed};
 
-/// A driver may refuse a queue only for what we added, so the application's own request is the fallback.
-pub unsafe fn create_with_flags(
+/// Puts a queue with profiling in the place of one that was just made as the application asked.
+///
+/// That first queue decides the errors and the property list that the application sees: drivers
+/// differ in both. `create` makes the second, from the application's flags with profiling added.
+pub unsafe fn adopt(
     next: &Next,
-    is_wanted: bool,
+    as_asked: cl_command_queue,
     device: cl_device_id,
     flags: cl_command_queue_properties,
-    create: impl Fn(cl_command_queue_properties) -> cl_command_queue,
+    create: impl FnOnce(cl_command_queue_properties) -> cl_command_queue,
 ) -> cl_command_queue {
-    let with_profiling = || create(flags | CL_QUEUE_PROFILING_ENABLE);
-    // SAFETY: the caller vouches for the device.
-    unsafe { create_queue(next, is_wanted, device, flags, None, with_profiling, || create(flags)) }
-}
-
-pub unsafe fn create_with_list(
-    next: &Next,
-    is_wanted: bool,
-    device: cl_device_id,
-    list: *const cl_queue_properties,
-    create: impl Fn(*const cl_queue_properties) -> cl_command_queue,
-) -> cl_command_queue {
-    let mut pairs: Vec<[cl_queue_properties; 2]> = Vec::new();
-    // SAFETY: a queue's list is pairs, up to a key of 0.
-    unsafe {
-        while !list.is_null() && *list.add(2 * pairs.len()) != 0 {
-            pairs.push(*list.add(2 * pairs.len()).cast());
-        }
-    }
-    let ended = |pairs: &[[cl_queue_properties; 2]]| [pairs.as_flattened(), &[0]].concat();
-    let asked = if list.is_null() { Vec::new() } else { ended(&pairs) };
-
-    let key = CL_QUEUE_PROPERTIES.into();
-    let position = pairs.iter().position(|pair| pair[0] == key).unwrap_or_else(|| {
-        pairs.push([key, 0]);
-        pairs.len() - 1
-    });
-    let flags = pairs[position][1];
-    pairs[position][1] |= CL_QUEUE_PROFILING_ENABLE;
-    // SAFETY: the caller vouches for the device.
-    unsafe {
-        create_queue(next, is_wanted, device, flags, Some(asked), || create(ended(&pairs).as_ptr()), || create(list))
-    }
-}
-
-unsafe fn create_queue(
-    next: &Next,
-    is_wanted: bool,
-    device: cl_device_id,
-    flags: cl_command_queue_properties,
-    list: Option<Vec<cl_queue_properties>>,
-    with_profiling: impl FnOnce() -> cl_command_queue,
-    as_asked: impl FnOnce() -> cl_command_queue,
-) -> cl_command_queue {
-    if !is_wanted {
-        return as_asked();
+    if as_asked.is_null() {
+        return as_asked;
     }
     // The host enqueues nothing on a device's own queue.
     let is_needed = flags & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE) == 0;
-    let changed = is_needed.then(with_profiling).filter(|queue| !queue.is_null());
-    let queue = changed.unwrap_or_else(as_asked);
-    if !queue.is_null() {
-        let is_timed = changed.is_some() || flags & CL_QUEUE_PROFILING_ENABLE != 0;
-        // SAFETY: the driver has just accepted the device.
-        unsafe { Queues::add(next, queue, device, is_timed, changed.is_some(), list.filter(|_| changed.is_some())) };
+    let stand_in = is_needed.then(|| create(flags | CL_QUEUE_PROFILING_ENABLE)).filter(|queue| !queue.is_null());
+    // SAFETY: the driver has just made the queue for the device, and nothing else has it.
+    unsafe {
+        let Some(stand_in) = stand_in else {
+            Queues::add(next, as_asked, device, flags & CL_QUEUE_PROFILING_ENABLE != 0, false, None);
+            return as_asked;
+        };
+        Queues::add(next, stand_in, device, true, true, listed_properties(next, as_asked));
+        next.clReleaseCommandQueue(as_asked);
+        stand_in
     }
-    queue
+}
+
+/// [`adopt`], for a queue that is made from a property list.
+pub unsafe fn adopt_with_list(
+    next: &Next,
+    as_asked: cl_command_queue,
+    device: cl_device_id,
+    list: *const cl_queue_properties,
+    create: impl FnOnce(*const cl_queue_properties) -> cl_command_queue,
+) -> cl_command_queue {
+    let mut pairs: Vec<[cl_queue_properties; 2]> = Vec::new();
+    // SAFETY: the driver has accepted the list, which is pairs up to a key of 0.
+    unsafe {
+        while !as_asked.is_null() && !list.is_null() && *list.add(2 * pairs.len()) != 0 {
+            pairs.push(*list.add(2 * pairs.len()).cast());
+        }
+    }
+    let key = CL_QUEUE_PROPERTIES.into();
+    let flags = pairs.extract_if(.., |pair| pair[0] == key).fold(0, |flags, pair| flags | pair[1]);
+    // SAFETY: the caller vouches for the queue and the device.
+    unsafe {
+        adopt(next, as_asked, device, flags, |flags| create([pairs.as_flattened(), &[key, flags, 0]].concat().as_ptr()))
+    }
+}
+
+/// A queue's `CL_QUEUE_PROPERTIES_ARRAY`, unless the driver lacks that query.
+unsafe fn listed_properties(next: &Next, queue: cl_command_queue) -> Option<Vec<cl_queue_properties>> {
+    // SAFETY: the caller vouches for the queue, and the list has the room that is passed.
+    let ask = |room, value, size| unsafe {
+        next.clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES_ARRAY, room, value, size) == CL_SUCCESS
+    };
+    let mut size = 0;
+    let mut list = ask(0, ptr::null_mut(), &mut size).then(|| vec![0; size / size_of::<cl_queue_properties>()])?;
+    (list.is_empty() || ask(size_of_val(&*list), list.as_mut_ptr().cast(), ptr::null_mut())).then_some(list)
 }
 
 /// OpenCL 1.0 could switch profiling on a live queue. Ours stays on, and only the disguise changes.
@@ -110,11 +106,7 @@ pub unsafe fn queue_info(
         CL_QUEUE_PROPERTIES if Queues::find(handle)?.is_disguised.load(Relaxed) => {
             Some(reply.value(ask::<cl_command_queue_properties>(driver).ok()? & !CL_QUEUE_PROFILING_ENABLE))
         }
-        CL_QUEUE_PROPERTIES_ARRAY => {
-            let queue = Queues::find(handle)?;
-            let list = queue.asked_list.as_ref()?;
-            (driver(0, ptr::null_mut(), &mut 0) == CL_SUCCESS).then(|| reply.list(list))
-        }
+        CL_QUEUE_PROPERTIES_ARRAY => Some(reply.list(Queues::find(handle)?.asked_list.as_ref()?)),
         _ => None,
     }
 }

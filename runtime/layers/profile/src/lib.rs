@@ -122,7 +122,11 @@ clforge::layer! {
             &self, next: &Next, context: cl_context, device: cl_device_id, flags: cl_command_queue_properties, status: *mut cl_int,
         ) -> cl_command_queue {
             // SAFETY: see above.
-            unsafe { disguise::create_with_flags(next, self.times_devices, device, flags, |flags| next.clCreateCommandQueue(context, device, flags, status)) }
+            unsafe {
+                let queue = next.clCreateCommandQueue(context, device, flags, status);
+                let again = |flags| next.clCreateCommandQueue(context, device, flags, ptr::null_mut());
+                if self.times_devices { disguise::adopt(next, queue, device, flags, again) } else { queue }
+            }
         }
 
         unsafe fn clCreateCommandQueueWithProperties(
@@ -130,8 +134,9 @@ clforge::layer! {
         ) -> cl_command_queue {
             // SAFETY: see above.
             unsafe {
-                let create = |list| next.clCreateCommandQueueWithProperties(context, device, list, status);
-                disguise::create_with_list(next, self.times_devices, device, list, create)
+                let queue = next.clCreateCommandQueueWithProperties(context, device, list, status);
+                let again = |list| next.clCreateCommandQueueWithProperties(context, device, list, ptr::null_mut());
+                if self.times_devices { disguise::adopt_with_list(next, queue, device, list, again) } else { queue }
             }
         }
 
@@ -140,8 +145,9 @@ clforge::layer! {
         ) -> cl_command_queue {
             // SAFETY: see above.
             unsafe {
-                let create = |list| next.clCreateCommandQueueWithPropertiesKHR(context, device, list, status);
-                disguise::create_with_list(next, self.times_devices, device, list, create)
+                let queue = next.clCreateCommandQueueWithPropertiesKHR(context, device, list, status);
+                let again = |list| next.clCreateCommandQueueWithPropertiesKHR(context, device, list, ptr::null_mut());
+                if self.times_devices { disguise::adopt_with_list(next, queue, device, list, again) } else { queue }
             }
         }
 

@@ -25,8 +25,14 @@ use std::{
     },
 };
 
-/// How many events a queue gathers before they are first polled.
-const BATCH: usize = 64;
+/// How many commands are enqueued between looks at the front of a queue. To ask about a command
+/// that has not completed slows some drivers down.
+const BATCH: u64 = 256;
+/// How long a backlog must be before we look behind its front, for commands that overtook it.
+const BACKLOG: usize = 8192;
+
+/// In this many nanoseconds, two clocks drift apart by well under a microsecond.
+const REALIGN_AFTER: u64 = 1_000_000;
 
 static QUEUES: PerProcess<Queues> = PerProcess::new();
 
@@ -52,7 +58,7 @@ pub struct Queue {
     pub is_timed: AtomicBool,
     /// Whether the application believes that profiling is off.
     pub is_disguised: AtomicBool,
-    /// The application's property list, if we passed another.
+    /// The property list of the queue that the application asked for, if this one stands in for it.
     pub asked_list: Option<Vec<cl_queue_properties>>,
     state: Mutex<State>,
 }
@@ -62,9 +68,10 @@ struct State {
     pending: VecDeque<Pending>,
     /// How many were left by the last look at all of them.
     left: usize,
+    enqueued: u64,
     is_listed_busy: bool,
-    /// What turns the device's times into the host's.
-    offset: Option<i128>,
+    /// What turns the device's times into the host's, and when that was last checked.
+    alignment: Option<(i128, u64)>,
 }
 
 /// A command that was just enqueued.
@@ -181,15 +188,19 @@ impl Watcher {
             kernel,
             during: launch.during,
         });
-        // Looking again only when the backlog has doubled keeps the cost for each command constant.
-        let (is_due, was_listed) =
-            (state.pending.len() >= BATCH + 2 * state.left, mem::replace(&mut state.is_listed_busy, true));
+        state.enqueued += 1;
+        // Looking at all again only when the backlog has doubled keeps the cost for each command constant.
+        let (is_due, is_backed_up) =
+            (state.enqueued.is_multiple_of(BATCH), state.pending.len() >= BACKLOG + 2 * state.left);
+        let was_listed = mem::replace(&mut state.is_listed_busy, true);
         drop(state);
         if !was_listed {
             lock(&self.queues.busy).push(Arc::clone(&self.queue));
         }
-        if is_due {
+        if is_backed_up {
             self.queue.collect_all(next);
+        } else if is_due {
+            self.queue.collect_front(next);
         }
     }
 }
@@ -218,49 +229,62 @@ impl Queue {
     }
 
     /// If the command has ended, records it and releases its event. Tells whether it has.
+    ///
+    /// A query can cost as much as a microsecond, so the usual command takes only two.
     fn settle(&self, next: &Next, pending: &Pending) -> bool {
         let event = ptr::with_exposed_provenance_mut(pending.event);
         // SAFETY: we hold a reference to the event until the release, and `ask` vouches for the rest.
         unsafe {
             let time = |query| {
-                ask::<cl_ulong>(|room, value, size| next.clGetEventProfilingInfo(event, query, room, value, size))
+                ask::<cl_ulong>(|room, value, size| next.clGetEventProfilingInfo(event, query, room, value, size)).ok()
             };
-            match ask::<cl_int>(|room, value, size| {
-                next.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, room, value, size)
-            }) {
-                Ok(CL_COMPLETE) => {
-                    let queries = [CL_PROFILING_COMMAND_QUEUED, CL_PROFILING_COMMAND_START, CL_PROFILING_COMMAND_END];
-                    if let [Ok(queued), Ok(start), Ok(end)] = queries.map(time) {
-                        self.record(pending, queued, start, end);
-                    }
-                }
-                Ok(1..) => return false,
-                // The command failed, and has no times.
-                Ok(_) => {}
+            let status = || {
+                ask(|room, value, size| {
+                    next.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, room, value, size)
+                })
+            };
+            // Only a command that has completed has times. It may complete between the two questions.
+            let end = match time(CL_PROFILING_COMMAND_END).filter(|&end| end != 0).ok_or_else(status) {
+                Ok(end) => Some(end),
+                Err(Ok(CL_COMPLETE)) => time(CL_PROFILING_COMMAND_END),
+                Err(Ok(1..)) => return false,
                 // A driver that has no such query can time nothing.
-                Err(CL_INVALID_OPERATION) => self.is_timed.store(false, Relaxed),
-                Err(_) => {}
+                Err(Err(CL_INVALID_OPERATION)) => {
+                    self.is_timed.store(false, Relaxed);
+                    None
+                }
+                Err(_) => None,
+            };
+            if let Some((end, start)) = end.and_then(|end| Some((end, time(CL_PROFILING_COMMAND_START)?))) {
+                Recorder::get(Tool::Profile).device(&DeviceSpan {
+                    queue: self.number,
+                    device: self.device.as_bytes(),
+                    command: pending.command as usize,
+                    kernel: pending.kernel.as_bytes(),
+                    start: self.on_host_clock(start, pending.during, || time(CL_PROFILING_COMMAND_QUEUED)),
+                    duration: end.saturating_sub(start),
+                });
             }
             next.clReleaseEvent(event);
         }
         true
     }
 
-    /// A command is queued during the call that enqueues it, which bounds the offset between the
-    /// clocks. It moves only when it must, so commands keep their order and drift is followed.
-    fn record(&self, pending: &Pending, queued: u64, start: u64, end: u64) {
-        let [earliest, latest] = [pending.during.0, pending.during.1].map(|host| i128::from(host) - i128::from(queued));
-        let mut state = lock(&self.state);
-        let offset = state.offset.unwrap_or(earliest).min(latest).max(earliest);
-        state.offset = Some(offset);
-        drop(state);
-        Recorder::get(Tool::Profile).device(&DeviceSpan {
-            queue: self.number,
-            device: self.device.as_bytes(),
-            command: pending.command as usize,
-            kernel: pending.kernel.as_bytes(),
-            start: (i128::from(start.max(queued)) + offset) as u64,
-            duration: end.saturating_sub(start),
-        });
+    /// A command is queued during the call that enqueues it, and starts no sooner, which bounds the
+    /// offset between the clocks. It moves only when it must, so commands keep their order.
+    fn on_host_clock(&self, start: u64, (called, returned): (u64, u64), queued: impl FnOnce() -> Option<u64>) -> u64 {
+        let between = |host: u64, device: u64| i128::from(host) - i128::from(device);
+        let alignment = lock(&self.state).alignment;
+        let (offset, aligned_at) = match alignment {
+            Some((offset, aligned_at)) if called < aligned_at + REALIGN_AFTER => (offset, aligned_at),
+            known => {
+                let queued = queued().unwrap_or(start).min(start);
+                let (earliest, latest) = (between(called, queued), between(returned, queued));
+                (known.map_or(earliest, |(offset, _)| offset.min(latest).max(earliest)), called)
+            }
+        };
+        let offset = offset.max(between(called, start));
+        lock(&self.state).alignment = Some((offset, aligned_at));
+        (i128::from(start) + offset) as u64
     }
 }
