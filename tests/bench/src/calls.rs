@@ -60,6 +60,8 @@ impl Setup {
     pub fn command(&self, folder: &Path) -> Command {
         let mut program = Command::new(beside_me("call_cost"));
         program.arg(&self.library).args([self.calls, self.threads].map(|number| number.to_string()));
+        // ocl-icd ignores this variable, so with it the loaders would not have the same first device.
+        program.env_remove("OCL_ICD_FILENAMES");
         program.env("CLFORGE_OUTPUT", folder).env("CLI_DumpDir", folder).envs(self.variables.iter().cloned());
         program
     }
