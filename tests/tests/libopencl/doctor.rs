@@ -140,3 +140,16 @@ fn the_tools_write_nothing_for_the_doctor() {
     assert_eq!(kinds(&report(&rig, &[])["layers"]), ["ok"; 3]);
     assert_eq!(fs::read_dir(&rig.folder).unwrap().count(), 1);
 }
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn a_gpu_driver_without_its_icd_file_is_named() {
+    let rig = Rig::new().file("lib/libnvidia-opencl.so.1", fs::read(driver("")).unwrap());
+    let unregistered = |rig: &Rig| {
+        let mut doctor = rig.command(built("-p clforge-cli"));
+        let text = doctor.arg("doctor").env("LD_LIBRARY_PATH", rig.path("lib")).finish().stdout;
+        text.contains(&format!("Installed, but not registered\n  {}\n", rig.path("lib/libnvidia-opencl.so.1")))
+    };
+    assert!(unregistered(&rig));
+    assert!(!unregistered(&rig.file("nvidia.icd", "libnvidia-opencl.so.1")));
+}

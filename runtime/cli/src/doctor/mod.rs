@@ -47,6 +47,8 @@ struct Report {
     drivers: Vec<Entry>,
     vendor_libraries: Vec<Entry>,
     layers: Vec<Entry>,
+    /// Drivers that work, but that nothing tells a loader of.
+    unregistered: Vec<Outcome>,
     /// The setting that leaves out every driver that crashes or hangs.
     exclusion: Option<String>,
 }
@@ -150,11 +152,31 @@ fn examine(limit: Duration) -> Result<Report> {
         healthy: application.problem.is_none() && application.devices() > 0 && !has_fatal,
         variables: variables(),
         exclusion: (!exclusions.is_empty()).then(|| exclusion(&Vec::from_iter(exclusions.iter().map(String::as_str)))),
+        unregistered: unregistered(&drivers, limit)?,
         application,
         drivers,
         vendor_libraries,
         layers,
     })
+}
+
+/// Containers often have a GPU's driver without its `.icd` file.
+fn unregistered(drivers: &[Entry], limit: Duration) -> Result<Vec<Outcome>> {
+    const WELL_KNOWN: [&str; 2] = ["libnvidia-opencl.so.1", "libamdocl64.so"];
+    let mut found = Vec::new();
+    // Whoever chooses among the drivers may be keeping one out on purpose.
+    if !cfg!(target_os = "linux")
+        || ["CLFORGE_DRIVERS", "CLFORGE_VENDOR_LIBRARY"].into_iter().any(|name| trusted_variable(name).is_some())
+    {
+        return Ok(found);
+    }
+    let is_named =
+        |library: &str| drivers.iter().flat_map(|driver| &driver.library).any(|named| named.ends_with(library));
+    for library in WELL_KNOWN.into_iter().filter(|library| !is_named(library)) {
+        found.push(probe::alone(Role::Driver, library.into(), limit)?);
+    }
+    found.retain(|outcome| outcome.devices() > 0 && drivers.iter().all(|driver| driver.outcome.file != outcome.file));
+    Ok(found)
 }
 
 /// Follows libOpenCL's search. Returns the drivers and the vendor libraries that it would try.

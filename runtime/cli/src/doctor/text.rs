@@ -27,6 +27,12 @@ impl Display for Report {
         outcome(f, &self.application)?;
 
         section(f, "Drivers", &self.drivers)?;
+        for driver in &self.unregistered {
+            writeln!(f, "\nInstalled, but not registered")?;
+            line(f, 1, driver.file.as_deref().unwrap_or_default())?;
+            outcome(f, driver)?;
+            line(f, 2, "No loader finds this driver. Write its path in a new .icd file in /etc/OpenCL/vendors.")?;
+        }
         section(f, "Vendor libraries", &self.vendor_libraries)?;
         section(f, "Layers", &self.layers)?;
         writeln!(f, "\n{}", if self.healthy { "OpenCL works." } else { "OpenCL needs attention." })?;
