@@ -156,8 +156,7 @@ impl Queues {
     /// Records all that has completed, for the last time.
     pub fn finish(next: &Next) {
         if let Some(queues) = QUEUES.get().filter(|queues| !queues.has_finished.swap(true, Relaxed)) {
-            let busy = mem::take(&mut *lock(&queues.busy));
-            busy.iter().for_each(|queue| queue.collect_all(next));
+            queues.directory.entries().iter().for_each(|queue| queue.collect_all(next));
         }
     }
 }
