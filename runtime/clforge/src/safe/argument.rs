@@ -4,9 +4,9 @@
 //! an address, inside `clSetKernelArg`. Nothing portable tells what a parameter is. So an argument waits in its slot
 //! until a launch, whose caller vouches for it. After that, others of the same class go straight to the driver.
 
-use super::handle::Handle;
+use super::handle::{Handle, Shareable};
 use crate::{Buffer, Error, Image, Plain, Result, Sampler, sys::*};
-use std::{ptr, slice};
+use std::{ptr, slice, sync::Arc};
 
 /// What a kernel can take: [plain](Plain) data, [`Local`] memory, or a reference to a [`Buffer`], an [`Image`] or a
 /// [`Sampler`]. `None::<&Buffer<T>>` is a null pointer.
@@ -45,7 +45,7 @@ pub struct Described<'a> {
     class: Class,
     /// The value, the handle, or the size of local memory.
     bytes: &'a [u8],
-    object: Option<&'a Handle>,
+    object: Option<&'a Arc<Handle>>,
 }
 
 impl<'a> Described<'a> {
@@ -53,15 +53,15 @@ impl<'a> Described<'a> {
     ///
     /// `T` must have no padding.
     #[inline]
-    unsafe fn new<T>(class: Class, value: &'a T, object: Option<&'a Handle>) -> Self {
+    unsafe fn new<T>(class: Class, value: &'a T, object: Option<&'a Arc<Handle>>) -> Self {
         // SAFETY: each of the value's bytes is initialised.
         Self { class, bytes: unsafe { slice::from_raw_parts(ptr::from_ref(value).cast(), size_of::<T>()) }, object }
     }
 
     #[inline]
-    fn object(class: Class, handle: &'a Handle) -> Self {
+    fn object(class: Class, handle: &'a Shareable) -> Self {
         // SAFETY: a pointer has no padding.
-        unsafe { Self::new(class, &handle.raw, Some(handle)) }
+        unsafe { Self::new(class, &handle.raw, Some(&handle.0)) }
     }
 }
 
@@ -124,8 +124,8 @@ enum State {
 pub(super) struct Slot {
     state: State,
     bytes: Vec<u8>,
-    /// A kernel does not retain its arguments, so this does. It also keeps a new object from having the same address.
-    object: Option<Handle>,
+    /// A kernel does not retain its arguments, so this keeps one alive. It also keeps a new object from having the same address.
+    object: Option<Arc<Handle>>,
 }
 
 impl Slot {
@@ -138,13 +138,13 @@ impl Slot {
             kernel.admit(object, "argument")?;
         }
         if self.state != State::Sent(class) || self.bytes.len() != bytes.len() {
-            return self.store(class, bytes, object);
+            self.store(class, bytes, object);
+            return Ok(());
         }
         let held = &mut self.bytes[..bytes.len()];
         if held == bytes {
             return Ok(());
         }
-        let object = object.map(Handle::try_clone).transpose()?;
         // SAFETY: a launch has vouched that the parameter takes this class and size.
         if let Err(error) = unsafe { send(kernel, index, class, bytes) } {
             // The driver may have lost the old argument too.
@@ -153,18 +153,17 @@ impl Slot {
         }
         held.copy_from_slice(bytes);
         if class != Class::Value {
-            self.object = object;
+            self.object = object.cloned();
         }
         Ok(())
     }
 
     #[cold]
-    fn store(&mut self, class: Class, bytes: &[u8], object: Option<&Handle>) -> Result<()> {
-        self.object = object.map(Handle::try_clone).transpose()?;
+    fn store(&mut self, class: Class, bytes: &[u8], object: Option<&Arc<Handle>>) {
+        self.object = object.cloned();
         self.state = State::Waiting(class);
         self.bytes.clear();
         self.bytes.extend_from_slice(bytes);
-        Ok(())
     }
 
     /// Gives the driver the argument that waits, if one does.
@@ -184,10 +183,9 @@ impl Slot {
 
     /// Takes the argument of another kernel's slot.
     #[inline]
-    pub fn copy(&mut self, other: &Self) -> Result<()> {
-        match other.state {
-            State::Unset => Ok(()),
-            State::Waiting(class) | State::Sent(class) => self.store(class, &other.bytes, other.object.as_ref()),
+    pub fn copy(&mut self, other: &Self) {
+        if let State::Waiting(class) | State::Sent(class) = other.state {
+            self.store(class, &other.bytes, other.object.as_ref());
         }
     }
 }

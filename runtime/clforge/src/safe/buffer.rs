@@ -1,4 +1,4 @@
-use super::handle::{Handle, Kind, object};
+use super::handle::{Kind, Shareable, object};
 use crate::{Context, Plain, Result, error::refuse, query, safe::zeroed, sys::*};
 use std::{
     marker::PhantomData,
@@ -29,7 +29,7 @@ impl Access {
 /// An array of plain data on the devices of a context. A clone is the same array.
 #[derive(Clone)]
 pub struct Buffer<T: Plain> {
-    pub(super) handle: Handle,
+    pub(super) handle: Shareable,
     /// Held during each safe transfer, since two on different queues would race.
     pub(super) turn: Arc<Mutex<()>>,
     len: usize,
@@ -81,7 +81,7 @@ impl<T: Plain> Buffer<T> {
                 )
             })
         }?;
-        Ok(Self { handle, turn: Arc::default(), len, element: PhantomData })
+        Ok(Self { handle: handle.into(), turn: Arc::default(), len, element: PhantomData })
     }
 
     /// Wraps a raw handle, and retains it. The caller keeps its own reference.
@@ -93,7 +93,7 @@ impl<T: Plain> Buffer<T> {
     pub unsafe fn from_raw(context: &Context, raw: cl_mem) -> Result<Self> {
         // SAFETY: the caller vouches for the buffer.
         let handle = unsafe { context.handle.retain_beside(Kind::cl_mem, raw) }?;
-        let buffer = Self { handle, turn: Arc::default(), len: 0, element: PhantomData };
+        let buffer = Self { handle: handle.into(), turn: Arc::default(), len: 0, element: PhantomData };
         let size = buffer.info(query::CL_MEM_SIZE)?;
         if size.checked_rem(size_of::<T>()) != Some(0) {
             refuse!("a buffer of {size} bytes does not hold whole elements of {}", size_of::<T>());

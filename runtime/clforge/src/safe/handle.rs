@@ -1,7 +1,7 @@
 //! What all counted objects share.
 
 use crate::{Error, Library, Result, sys::*};
-use std::ptr;
+use std::{ops::Deref, ptr, sync::Arc};
 
 /// How the objects of one type are counted.
 pub struct Kind {
@@ -117,6 +117,31 @@ impl Drop for Handle {
     fn drop(&mut self) {
         // SAFETY: this reference is given up once.
         unsafe { (self.kind.release)(self.library, self.raw) };
+    }
+}
+
+/// The reference of an object that kernels take as an argument. They share it, which is cheaper
+/// than a retain and a release in the driver each time that an argument changes.
+pub struct Shareable(pub Arc<Handle>);
+
+impl From<Handle> for Shareable {
+    fn from(handle: Handle) -> Self {
+        Self(Arc::new(handle))
+    }
+}
+
+impl Clone for Shareable {
+    fn clone(&self) -> Self {
+        Handle::clone(self).into()
+    }
+}
+
+impl Deref for Shareable {
+    type Target = Handle;
+
+    #[inline]
+    fn deref(&self) -> &Handle {
+        &self.0
     }
 }
 

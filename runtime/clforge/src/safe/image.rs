@@ -1,5 +1,5 @@
 use super::{
-    handle::{Handle, Kind, enumerate, object},
+    handle::{Handle, Kind, Shareable, enumerate, object},
     region::in_3d,
 };
 use crate::{
@@ -17,7 +17,7 @@ use std::{
 /// An image of `D` dimensions, 2 or 3, on the devices of a context. A clone is the same image.
 #[derive(Clone)]
 pub struct Image<const D: usize> {
-    pub(super) handle: Handle,
+    pub(super) handle: Shareable,
     /// Held during each safe transfer, since two on different queues would race.
     pub(super) turn: Arc<Mutex<()>>,
     pub(super) pixel_size: usize,
@@ -130,7 +130,13 @@ impl<const D: usize> Image<D> {
 
     /// The driver's idea of a pixel decides how many bytes a transfer touches, so it must be ours.
     fn wrap(handle: Handle, format: ImageFormat, size: [usize; D]) -> Result<Self> {
-        let image = Self { handle, turn: Arc::default(), pixel_size: Self::measure(format, size)?.0, format, size };
+        let image = Self {
+            handle: handle.into(),
+            turn: Arc::default(),
+            pixel_size: Self::measure(format, size)?.0,
+            format,
+            size,
+        };
         match image.image_info(query::CL_IMAGE_ELEMENT_SIZE)? {
             theirs if theirs == image.pixel_size => Ok(image),
             theirs => Err(Error::Answer(format!("gives a pixel in {format} {theirs} bytes, not {}", image.pixel_size))),

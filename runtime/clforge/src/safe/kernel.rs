@@ -101,7 +101,7 @@ impl Kernel {
     #[inline]
     pub fn try_clone(&self) -> Result<Self> {
         let mut kernel = Self::create(&self.program, &self.devices, &self.info(query::CL_KERNEL_FUNCTION_NAME)?)?;
-        kernel.slots.iter_mut().zip(&self.slots).try_for_each(|(new, old)| new.copy(old))?;
+        kernel.slots.iter_mut().zip(&self.slots).for_each(|(new, old)| new.copy(old));
         Ok(kernel)
     }
 

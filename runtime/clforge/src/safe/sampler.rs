@@ -1,10 +1,10 @@
-use super::handle::{Handle, Kind, object};
+use super::handle::{Kind, Shareable, object};
 use crate::{Context, Result, sys::*};
 
 /// How a kernel reads an image.
 #[derive(Clone)]
 pub struct Sampler {
-    pub(super) handle: Handle,
+    pub(super) handle: Shareable,
 }
 
 object!([] Sampler, cl_sampler, cl_sampler_info);
@@ -70,7 +70,7 @@ impl Sampler {
                 }
             })
         }?;
-        Ok(Self { handle })
+        Ok(Self { handle: handle.into() })
     }
 
     /// Wraps a raw handle, and retains it. The caller keeps its own reference.
@@ -81,6 +81,6 @@ impl Sampler {
     #[inline]
     pub unsafe fn from_raw(context: &Context, raw: cl_sampler) -> Result<Self> {
         // SAFETY: the caller vouches for the sampler.
-        Ok(Self { handle: unsafe { context.handle.retain_beside(Kind::cl_sampler, raw) }? })
+        Ok(Self { handle: unsafe { context.handle.retain_beside(Kind::cl_sampler, raw) }?.into() })
     }
 }
