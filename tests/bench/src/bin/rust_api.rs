@@ -1,7 +1,7 @@
 //! Times the Rust interfaces beside cl3's, on the library that `CLFORGE_LIBRARY` and cl3's
 //! `OPENCL_DYLIB_PATH` name. Prints `name nanoseconds` for one call of each kind.
 
-use clforge::{Access, Buffer, Context, Device, Kernel, Library, Program, Result, query, sys};
+use clforge::{Access, Buffer, Context, Device, Kernel, Library, Program, Queue, Result, query, sys};
 use std::{hint::black_box, ptr::from_ref, time::Instant};
 
 const CALLS: u32 = 200_000;
@@ -36,6 +36,11 @@ fn main() -> Result<()> {
             cl3::kernel::set_kernel_arg(raw, 0, size_of::<sys::cl_mem>(), buffer(index)).unwrap()
         });
     }
+    // Until its first launch, a kernel only stores its arguments.
+    kernel.set_arg(0, &buffers[0]).and(kernel.set_arg(1, 0_u32))?;
+    // SAFETY: those are the kernel's arguments, and it does nothing.
+    unsafe { Queue::new(&context, &device)?.launch(&mut kernel, [1], &[]) }?;
+    time("safe-same", |index| kernel.set_arg(0, &buffers[(index / CALLS) as usize]).unwrap());
     time("safe-number", |number| kernel.set_arg(1, number).unwrap());
     time("safe-buffer", |index| kernel.set_arg(0, &buffers[index as usize % 2]).unwrap());
     time("safe-query", |_| _ = black_box(device.info(query::CL_DEVICE_TYPE).unwrap()));

@@ -20,6 +20,13 @@ pub struct Idle {
     event: OnceLock<Object<Thing>>,
 }
 
+impl Idle {
+    /// The driver, for a `static`.
+    pub const fn new() -> Self {
+        Self { devices: [const { OnceLock::new() }; 2], event: OnceLock::new() }
+    }
+}
+
 /// Any object but a platform.
 struct Thing;
 
