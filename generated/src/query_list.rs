@@ -492,6 +492,7 @@ macro_rules! with_queries {
             #[doc = "From OpenCL 3.0."] CL_SAMPLER_PROPERTIES: Vec<cl_sampler_properties> = list(0x1158), names = cl_sampler_properties;
         }
         cl_semaphore_info_khr {
+            #[doc = "From `cl_khr_external_semaphore`."] CL_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR: Vec<cl_external_semaphore_handle_type_khr> = list(0x203F), names = cl_external_semaphore_handle_type_khr;
             #[doc = "From `cl_khr_external_semaphore`."] CL_SEMAPHORE_EXPORTABLE_KHR: Vec<cl_bool> = list(0x2054), names = cl_bool;
             #[doc = "From `cl_khr_semaphore`."] CL_SEMAPHORE_CONTEXT_KHR: cl_context = value(0x2039);
             #[doc = "From `cl_khr_semaphore`."] CL_SEMAPHORE_REFERENCE_COUNT_KHR: cl_uint = value(0x203A);

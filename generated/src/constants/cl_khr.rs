@@ -417,7 +417,7 @@ pub const CL_PLATFORM_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR: cl_platform_info = 0x20
 pub const CL_PLATFORM_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR: cl_platform_info = 0x2038;
 /// From [`cl_khr_external_semaphore`](https://registry.khronos.org/OpenCL/sdk/3.0/docs/man/html/cl_khr_external_semaphore.html). The answer is a `cl_external_semaphore_handle_type_khr[]`.
 #[cfg(feature = "cl_khr_external_semaphore")]
-pub const CL_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR: cl_semaphore_properties_khr = 0x203F;
+pub const CL_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR: cl_semaphore_info_khr = 0x203F;
 /// From [`cl_khr_external_semaphore`](https://registry.khronos.org/OpenCL/sdk/3.0/docs/man/html/cl_khr_external_semaphore.html). The answer is a `cl_external_semaphore_handle_type_khr[]`.
 #[cfg(feature = "cl_khr_external_semaphore")]
 pub const CL_DEVICE_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR: cl_device_info = 0x204D;

@@ -1639,7 +1639,7 @@ pub const QUERIES: &[Query] = &[
         answer: &Type::array(types::cl_external_semaphore_handle_type_khr, None),
     },
     Query {
-        group: "cl_semaphore_properties_khr",
+        group: "cl_semaphore_info_khr",
         value: 0x203F,
         name: "CL_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR",
         answer: &Type::array(types::cl_external_semaphore_handle_type_khr, None),

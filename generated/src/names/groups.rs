@@ -2198,6 +2198,7 @@ pub const cl_semaphore_info_khr: &Group = &Group {
     name: "cl_semaphore_info_khr",
     is_flags: false,
     members: &[
+        (0x203F, "CL_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR"),
         (0x2054, "CL_SEMAPHORE_EXPORTABLE_KHR"),
         (0x2039, "CL_SEMAPHORE_CONTEXT_KHR"),
         (0x203A, "CL_SEMAPHORE_REFERENCE_COUNT_KHR"),
