@@ -1,11 +1,11 @@
-use crate::{Session, clients::loaders};
+use crate::{Outputs, clients::loaders};
 use clforge_tests::{Run, built, c_program};
 use std::fs;
 
 #[test]
 fn leaks_are_named_with_their_call_and_stack_and_fail_the_run() {
-    let session = Session::new();
-    let finished = session.subject("check", &["threads", "1", "1"]).fail();
+    let outputs = Outputs::new();
+    let finished = outputs.subject("check", &["threads", "1", "1"]).fail();
     let leaks: Vec<_> =
         finished.stderr.lines().filter_map(|line| line.strip_prefix("leak: ")?.split_once('(')).collect();
     let expected = [
@@ -16,28 +16,28 @@ fn leaks_are_named_with_their_call_and_stack_and_fail_the_run() {
     assert_eq!(leaks.iter().map(|leak| leak.0).collect::<Vec<_>>(), expected);
     assert!(finished.stderr.contains("at subject::kernel (") && finished.stderr.ends_with("errors: 0, leaks: 3\n"));
     assert!(!finished.stderr.contains("clforge_check"), "{}", finished.stderr);
-    assert!(fs::read_to_string(session.only_file(".check.txt")).unwrap().ends_with("\nend\n"));
+    assert!(fs::read_to_string(outputs.only_file(".check.txt")).unwrap().ends_with("\nend\n"));
 }
 
 #[test]
 fn a_forked_child_does_not_report_its_parents_objects() {
-    let session = Session::new();
-    assert!(session.subject("check", &["fork"]).fail().stderr.ends_with("errors: 0, leaks: 3\n"));
-    assert_eq!(session.files(".check.txt").len(), 2);
+    let outputs = Outputs::new();
+    assert!(outputs.subject("check", &["fork"]).fail().stderr.ends_with("errors: 0, leaks: 3\n"));
+    assert_eq!(outputs.files(".check.txt").len(), 2);
 }
 
 #[test]
 fn a_program_that_dies_is_not_called_clean() {
-    assert!(Session::new().subject("check", &["die", "9"]).finish().stderr.contains("leaks were not looked for"));
+    assert!(Outputs::new().subject("check", &["die", "9"]).finish().stderr.contains("leaks were not looked for"));
 }
 
 #[test]
 #[ignore = "needs a C compiler, ocl-icd-opencl-dev and pocl-opencl-icd"]
 fn exactly_the_planted_faults_are_found() {
-    let session = Session::new();
-    let program = c_program("faults.c", &session.path().join("faults"), &["-lOpenCL"]);
+    let outputs = Outputs::new();
+    let program = c_program("faults.c", &outputs.path().join("faults"), &["-lOpenCL"]);
     for loader in loaders() {
-        let run = |what| session.tool("check").arg(&program).arg(what).env("LD_LIBRARY_PATH", loader.path()).finish();
+        let run = |what| outputs.tool("check").arg(&program).arg(what).env("LD_LIBRARY_PATH", loader.path()).finish();
         let clean = run("clean");
         assert_eq!((clean.status.code(), &*clean.stderr), (Some(0), "clforge check: errors: 0, leaks: 0\n"));
 
@@ -69,7 +69,7 @@ fn exactly_the_planted_faults_are_found() {
 fn our_own_examples_are_clean() {
     for example in ["raw_calls", "vector_add", "readimage"] {
         let stderr =
-            Session::new().tool("check").arg(built(&format!("-p clforge --example {example}"))).succeed().stderr;
+            Outputs::new().tool("check").arg(built(&format!("-p clforge --example {example}"))).succeed().stderr;
         assert_eq!(stderr, "clforge check: errors: 0, leaks: 0\n");
     }
 }

@@ -1,6 +1,6 @@
 //! Programs that we did not write, under each tool and each loader.
 
-use crate::{Session, our_loader, show};
+use crate::{Outputs, our_loader, show};
 use clforge_tests::Run;
 use std::{os::unix::fs::symlink, process::Command};
 use tempfile::TempDir;
@@ -18,11 +18,11 @@ fn runs_unchanged(client: &[&str], stable: fn(&str) -> String, traced: &str) {
         let bare = Command::new(client[0]).args(&client[1..]).env("LD_LIBRARY_PATH", loader.path()).succeed().stdout;
         assert!(!stable(&bare).is_empty());
         for tool in ["trace", "profile", "check"] {
-            let session = Session::new();
-            let finished = session.tool(tool).args(client).env("LD_LIBRARY_PATH", loader.path()).succeed();
+            let outputs = Outputs::new();
+            let finished = outputs.tool(tool).args(client).env("LD_LIBRARY_PATH", loader.path()).succeed();
             assert_eq!(stable(&finished.stdout), stable(&bare), "under {tool}");
             match tool {
-                "trace" => assert!(show(&session.only_file(".cltrace"), &[]).contains(traced)),
+                "trace" => assert!(show(&outputs.only_file(".cltrace"), &[]).contains(traced)),
                 "profile" => assert!(finished.stderr.contains("Host time of ")),
                 _ => assert!(finished.stderr.ends_with("errors: 0, leaks: 0\n")),
             }

@@ -1,6 +1,6 @@
 //! The trace as a file: an old one, a damaged one, and one that cannot grow.
 
-use crate::{Session, clforge, show, trace::counted_calls};
+use crate::{Outputs, clforge, show, trace::counted_calls};
 use clforge_tests::{Run, root};
 use std::{fs, os::unix::process::CommandExt};
 
@@ -58,9 +58,9 @@ fn random_damage_never_gives_a_panic_or_bad_json() {
 
 #[test]
 fn a_damaged_trace_gives_what_is_readable_and_says_so() {
-    let session = Session::new();
-    session.subject("trace", &["threads", "1", "10000"]).succeed();
-    let file = session.only_file(".cltrace");
+    let outputs = Outputs::new();
+    outputs.subject("trace", &["threads", "1", "10000"]).succeed();
+    let file = outputs.only_file(".cltrace");
     let (whole, calls) = (fs::read(&file).unwrap(), show(&file, &[]).lines().count());
 
     let overwritten = [&whole[..3 * BLOCK], &[0xFF; 100], &whole[3 * BLOCK + 100..]].concat();
@@ -78,12 +78,12 @@ fn a_damaged_trace_gives_what_is_readable_and_says_so() {
 
 #[test]
 fn when_the_file_cannot_grow_recording_stops_with_one_message_and_the_program_goes_on() {
-    let session = Session::new();
-    let mut command = session.subject("trace", &["threads", "4", "50000"]);
+    let outputs = Outputs::new();
+    let mut command = outputs.subject("trace", &["threads", "4", "50000"]);
     let limit = libc::rlimit { rlim_cur: 1 << 20, rlim_max: 1 << 20 };
     // SAFETY: `setrlimit` may be called after a fork.
     unsafe { command.pre_exec(move || Ok(_ = libc::setrlimit(libc::RLIMIT_FSIZE, &limit))) };
     assert_eq!(command.succeed().stderr.matches("recording stops: cannot write").count(), 1);
-    let (calls, damage) = counted_calls(&session.only_file(".cltrace"));
+    let (calls, damage) = counted_calls(&outputs.only_file(".cltrace"));
     assert!(calls.iter().sum::<u64>() > 10_000 && damage.unwrap().contains("recording stopped early"));
 }

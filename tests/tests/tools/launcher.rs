@@ -1,6 +1,6 @@
 //! What all three tools pass on to the program, and back.
 
-use crate::{Session, clforge};
+use crate::{Outputs, clforge};
 use clforge_tests::{Run, built};
 use std::{
     fs,
@@ -14,9 +14,9 @@ const TOOLS: [&str; 3] = ["trace", "profile", "check"];
 #[test]
 fn arguments_streams_and_the_exit_status_pass_through() {
     for tool in TOOLS {
-        let session = Session::new();
+        let outputs = Outputs::new();
         let script = r#"read line; printf '%s|' "$line" "$@"; echo oops >&2; exit 42"#;
-        let mut command = session.tool(tool);
+        let mut command = outputs.tool(tool);
         command.args(["sh", "-c", script, "sh", "two words", "--output", "$HOME", ""]);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         child.stdin.take().unwrap().write_all(b"in\n").unwrap();
@@ -29,26 +29,26 @@ fn arguments_streams_and_the_exit_status_pass_through() {
 
 #[test]
 fn a_signal_reaches_the_program() {
-    let session = Session::new();
+    let outputs = Outputs::new();
     let script = "trap 'exit 9' TERM; echo ready; for i in $(seq 600); do sleep 0.1; done";
     let mut child =
-        session.tool("trace").args(["sh", "-c", script]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        outputs.tool("trace").args(["sh", "-c", script]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
     // SAFETY: the process is our child.
     unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
     assert_eq!(child.wait().unwrap().code(), Some(9));
-    assert_eq!(session.tool("check").args(["sh", "-c", "kill -SEGV $$"]).finish().status.signal(), Some(libc::SIGSEGV));
+    assert_eq!(outputs.tool("check").args(["sh", "-c", "kill -SEGV $$"]).finish().status.signal(), Some(libc::SIGSEGV));
 }
 
 #[test]
 fn the_users_own_layers_stay_and_tools_nest() {
-    let session = Session::new();
-    let mut command = session.subject("trace", &["variety"]);
+    let outputs = Outputs::new();
+    let mut command = outputs.subject("trace", &["variety"]);
     let finished = command.env("OPENCL_LAYERS", built("-p clforge-idle --example spy_on_one")).succeed();
     assert!(finished.stderr.starts_with("one: -9000\n"), "{}", finished.stderr);
 
-    let (session, inner) = (Session::new(), Session::new().subject("profile", &["threads", "1", "1"]));
-    let mut outer = session.tool("trace");
+    let (outputs, inner) = (Outputs::new(), Outputs::new().subject("profile", &["threads", "1", "1"]));
+    let mut outer = outputs.tool("trace");
     outer.arg(inner.get_program()).arg("profile").args(inner.get_args().skip(3));
     let stderr = outer.envs(inner.get_envs().map(|(name, value)| (name, value.unwrap()))).succeed().stderr;
     assert!(stderr.contains("Host time of subject") && stderr.contains("clforge show"), "{stderr}");
@@ -56,8 +56,8 @@ fn the_users_own_layers_stay_and_tools_nest() {
 
 #[test]
 fn what_keeps_a_run_from_starting_is_named() {
-    let session = Session::new();
-    let finished = session.tool("trace").arg("no-such-program").finish();
+    let outputs = Outputs::new();
+    let finished = outputs.tool("trace").arg("no-such-program").finish();
     assert!(finished.status.code() == Some(127) && finished.stderr.contains("cannot run no-such-program"));
     assert!(
         clforge()
@@ -67,7 +67,7 @@ fn what_keeps_a_run_from_starting_is_named() {
             .contains("cannot write in /proc/none")
     );
 
-    let alone = session.path().join("clforge");
+    let alone = outputs.path().join("clforge");
     fs::hard_link(clforge().get_program(), &alone)
         .or_else(|_| fs::copy(clforge().get_program(), &alone).map(drop))
         .unwrap();
@@ -78,7 +78,7 @@ fn what_keeps_a_run_from_starting_is_named() {
 fn memory_follows_live_objects_and_not_calls() {
     for tool in TOOLS {
         let [usual, tenfold] = ["5000", "50000"].map(|rounds| {
-            Session::new().subject(tool, &["churn", rounds]).finish().stdout.trim().parse::<u64>().unwrap()
+            Outputs::new().subject(tool, &["churn", rounds]).finish().stdout.trim().parse::<u64>().unwrap()
         });
         // check remembers some thousands of released objects, and the usual run may not fill that room.
         assert!(tenfold < usual + 4096, "{tool} grew from {usual} kB to {tenfold} kB");

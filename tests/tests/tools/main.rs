@@ -28,9 +28,9 @@ fn our_loader() -> PathBuf {
 }
 
 /// A folder for one tool's files.
-struct Session(TempDir);
+struct Outputs(TempDir);
 
-impl Session {
+impl Outputs {
     fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
     }

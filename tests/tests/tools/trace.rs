@@ -1,4 +1,4 @@
-use crate::{Session, calls_of, json_lines, show};
+use crate::{Outputs, calls_of, json_lines, show};
 use clforge_tests::Run;
 use clforge_tools::recording::{Reader, Record};
 use serde_json::{Value, json};
@@ -32,25 +32,25 @@ pub fn counted_calls(file: &Path) -> (Vec<u64>, Option<String>) {
 
 #[test]
 fn eight_threads_of_100_000_calls_give_800_000_whole_records() {
-    let session = Session::new();
-    session.subject("trace", &["threads", "8", "100000"]).succeed();
-    assert_eq!(counted_calls(&session.only_file(".cltrace")), (vec![100_000; 8], None));
+    let outputs = Outputs::new();
+    outputs.subject("trace", &["threads", "8", "100000"]).succeed();
+    assert_eq!(counted_calls(&outputs.only_file(".cltrace")), (vec![100_000; 8], None));
 }
 
 #[test]
 fn every_call_that_returned_survives_the_programs_death() {
     for signal in [libc::SIGABRT, libc::SIGKILL, libc::SIGTERM] {
-        let session = Session::new();
-        assert_eq!(session.subject("trace", &["die", &signal.to_string()]).finish().status.signal(), Some(signal));
-        assert_eq!(counted_calls(&session.only_file(".cltrace")), (vec![12_345], None));
+        let outputs = Outputs::new();
+        assert_eq!(outputs.subject("trace", &["die", &signal.to_string()]).finish().status.signal(), Some(signal));
+        assert_eq!(counted_calls(&outputs.only_file(".cltrace")), (vec![12_345], None));
     }
 }
 
 #[test]
 fn a_forked_child_writes_its_own_private_file() {
-    let session = Session::new();
-    session.subject("trace", &["fork"]).succeed();
-    let files = session.files(".cltrace");
+    let outputs = Outputs::new();
+    outputs.subject("trace", &["fork"]).succeed();
+    let files = outputs.files(".cltrace");
     let mut calls: Vec<_> = files.iter().map(|file| calls_of(file, "clSetKernelArg")).collect();
     calls.sort();
     assert_eq!(calls, [5000, 7003]);
@@ -59,26 +59,26 @@ fn a_forked_child_writes_its_own_private_file() {
 
 #[test]
 fn calls_from_an_exit_handler_are_recorded_as_the_main_threads() {
-    let session = Session::new();
-    session.subject("trace", &["exit-handler"]).succeed();
-    let calls = json_lines(&show(&session.only_file(".cltrace"), &["--format=json", "--command=clSetKernelArg"]));
+    let outputs = Outputs::new();
+    outputs.subject("trace", &["exit-handler"]).succeed();
+    let calls = json_lines(&show(&outputs.only_file(".cltrace"), &["--format=json", "--command=clSetKernelArg"]));
     assert_eq!(calls.iter().map(|call| call["thread"].as_u64().unwrap()).collect::<Vec<_>>(), [1, 1, 1]);
 }
 
 #[test]
 fn threads_that_have_ended_leave_their_block_to_the_next() {
-    let session = Session::new();
-    session.subject("trace", &["one-after-another", "200"]).succeed();
-    let file = session.only_file(".cltrace");
+    let outputs = Outputs::new();
+    outputs.subject("trace", &["one-after-another", "200"]).succeed();
+    let file = outputs.only_file(".cltrace");
     assert_eq!(counted_calls(&file), (vec![1; 200], None));
     assert!(fs::metadata(file).unwrap().len() < 1 << 20);
 }
 
 #[test]
 fn arguments_are_decoded_and_odd_text_stays_text() {
-    let session = Session::new();
-    session.subject("trace", &["variety"]).succeed();
-    let file = session.only_file(".cltrace");
+    let outputs = Outputs::new();
+    outputs.subject("trace", &["variety"]).succeed();
+    let file = outputs.only_file(".cltrace");
     let text = show(&file, &[]);
     for expected in [
         "clCreateContext(properties={CL_CONTEXT_PLATFORM=platform#1}, num_devices=1, devices=[device#1], pfn_notify=NULL,",
