@@ -1,4 +1,4 @@
-use crate::sys::{CL_INVALID_VALUE, CL_SUCCESS, cl_int, cl_uint};
+use crate::sys::{CL_INVALID_VALUE, CL_PLATFORM_NOT_FOUND_KHR, CL_SUCCESS, cl_int, cl_platform_id, cl_uint};
 use std::{ffi::c_void, ptr};
 
 /// The place for the answer to a `clGet*Info` query. Each method returns the query's status.
@@ -75,5 +75,23 @@ impl Reply {
             }
         }
         CL_SUCCESS
+    }
+
+    /// Answers `clGetPlatformIDs`, for which an empty list is an error.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Reply::entries`].
+    pub unsafe fn platforms(
+        ids: &[cl_platform_id],
+        room: cl_uint,
+        list: *mut cl_platform_id,
+        total: *mut cl_uint,
+    ) -> cl_int {
+        // SAFETY: the caller vouches for both pointers.
+        match unsafe { Self::entries(ids, room, list, total) } {
+            CL_SUCCESS if ids.is_empty() => CL_PLATFORM_NOT_FOUND_KHR,
+            status => status,
+        }
     }
 }

@@ -120,10 +120,7 @@ pub unsafe extern "system" fn get_platform_ids<D: Installed>(
     unsafe {
         guarded(null_mut(), || {
             let handles: Vec<_> = D::instance().started().platforms.iter().map(Object::handle).collect();
-            match Reply::entries(&handles, room, list, total) {
-                CL_SUCCESS if handles.is_empty() => CL_PLATFORM_NOT_FOUND_KHR,
-                status => status,
-            }
+            Reply::platforms(&handles, room, list, total)
         })
     }
 }

@@ -28,10 +28,7 @@ pub(super) const fn applied_to(rule: cl_icd_dispatch) -> cl_icd_dispatch {
 unsafe extern "system" fn clGetPlatformIDs(room: cl_uint, list: *mut cl_platform_id, count: *mut cl_uint) -> cl_int {
     let ids: Vec<_> = platforms::all().iter().map(Platform::id).collect();
     // SAFETY: the caller passes null or a list with that much room, and null or a writable count.
-    match unsafe { Reply::entries(&ids, room, list, count) } {
-        CL_SUCCESS if ids.is_empty() => CL_PLATFORM_NOT_FOUND_KHR,
-        status => status,
-    }
+    unsafe { Reply::platforms(&ids, room, list, count) }
 }
 
 /// The first handle of a list, or the status to fail with.
