@@ -77,10 +77,6 @@ fn tracked(ty: &Type) -> Option<Handle> {
     (kind == Handle::cl_platform_id || Command::ALL.iter().any(releases)).then_some(kind)
 }
 
-fn pointee(ty: &Type) -> Option<&'static Type> {
-    if let Kind::Pointer(target) = ty.kind { Some(target) } else { None }
-}
-
 fn handle_queries(group: &Type) -> Box<[u64]> {
     let queries = QUERIES.iter().filter(|query| query.group == group.name && handle_in(query.answer).is_some());
     queries.map(|query| query.value as u64).collect()
@@ -94,7 +90,7 @@ impl Plan {
         let mut inputs = Vec::new();
         for (position, param) in info.params.iter().enumerate().filter(|(_, param)| !param.is_output) {
             let count = count_of(position);
-            if let Some(kind) = tracked(count.and(pointee(param.ty)).unwrap_or(param.ty)) {
+            if let Some(kind) = tracked(count.and(param.ty.pointee()).unwrap_or(param.ty)) {
                 // An object belongs to the first thing that it is made from, and to its devices.
                 let is_parent = inputs.is_empty() || kind == Handle::cl_device_id;
                 inputs.push(Input { position, kind, count, is_parent });
@@ -102,9 +98,9 @@ impl Plan {
         }
 
         let written =
-            info.params.iter().position(|param| param.is_output && pointee(param.ty).and_then(tracked).is_some());
+            info.params.iter().position(|param| param.is_output && param.ty.pointee().and_then(tracked).is_some());
         let memory = info.params.iter().position(|param| {
-            param.name.ends_with("ptr") || param.name.contains("_pointer") && pointee(param.ty).is_some()
+            param.name.ends_with("ptr") || param.name.contains("_pointer") && param.ty.pointee().is_some()
         });
         let action = match (info.effect, memory) {
             (Some(Effect::Retain), _) => Action::Retain,
@@ -138,7 +134,7 @@ impl Plan {
             image: info
                 .params
                 .iter()
-                .position(|param| pointee(param.ty).is_some_and(|ty| ty.name == types::cl_image_desc.name)),
+                .position(|param| param.ty.pointee().is_some_and(|ty| ty.name == types::cl_image_desc.name)),
         }
     }
 

@@ -64,12 +64,12 @@ pub struct Captured<'a, 'call> {
 }
 
 fn pointee_size(param: &Param) -> usize {
-    if let Kind::Pointer(target) = param.ty.kind { target.size.max(1) } else { 1 }
+    param.ty.pointee().map_or(1, |target| target.size.max(1))
 }
 
 fn shape(info: &Info, position: usize) -> Shape {
     let param = &info.params[position];
-    let Kind::Pointer(target) = param.ty.kind else { return Shape::Value };
+    let Some(target) = param.ty.pointee() else { return Shape::Value };
     // The data of a transfer is bulky, and the device may still be at work on it.
     let is_transfer = target.size == 0 && info.params.iter().any(|param| param.name.starts_with("blocking"));
     let array = |count| {

@@ -177,10 +177,7 @@ impl<'a> CallRecord<'a> {
         let info = command.info();
         let returned = if let Kind::Handle(kind) = info.returns.kind { Some((kind, self.result)) } else { None };
         let outputs = info.params.iter().zip(self.arguments()).filter(|(param, _)| param.is_output);
-        let written = outputs.filter_map(|(param, argument)| {
-            let Kind::Pointer(target) = param.ty.kind else { return None };
-            handles(target, argument)
-        });
+        let written = outputs.filter_map(|(param, argument)| handles(param.ty.pointee()?, argument));
         // A link that fails still returns a program, for its log. Outputs are only kept on success.
         returned.into_iter().chain(written.flatten()).filter(|&(_, address)| address != 0)
     }

@@ -25,8 +25,7 @@ impl Default for Trace {
         let makes_kernels = std::array::from_fn(|index| {
             let info = Command::ALL[index].info();
             let outputs = info.params.iter().filter(|param| param.is_output);
-            let written =
-                outputs.filter_map(|param| if let Kind::Pointer(target) = param.ty.kind { Some(target) } else { None });
+            let written = outputs.filter_map(|param| param.ty.pointee());
             written.chain([info.returns]).any(|ty| matches!(ty.kind, Kind::Handle(Handle::cl_kernel)))
         });
         Self { capture: Capture::default(), makes_kernels }

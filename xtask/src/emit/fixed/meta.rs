@@ -200,6 +200,12 @@ const VOID: &Type = &Type { name: "void", size: 0, kind: Kind::Opaque, group: No
 const CALLBACK: &Type = &Type::number::<usize>("", Kind::Callback);
 
 impl Type {
+    /// What it points to, if it is a data pointer.
+    #[inline]
+    pub const fn pointee(&self) -> Option<&'static Self> {
+        if let Kind::Pointer(target) = self.kind { Some(target) } else { None }
+    }
+
     const fn number<T>(name: &'static str, kind: Kind) -> Self {
         Self { name, size: size_of::<T>(), kind, group: None }
     }
