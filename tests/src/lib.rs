@@ -12,6 +12,11 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests are inside the checkout")
 }
 
+/// A debug build of our libOpenCL.
+pub fn our_loader() -> PathBuf {
+    built("-p clforge-libopencl")
+}
+
 /// The cl.xml of a release, from the folder that `CLFORGE_REGISTRIES` names.
 pub fn registry(tag: &str) -> PathBuf {
     registries().join(tag).join("cl.xml")

@@ -1,7 +1,7 @@
 //! Layers as shared libraries, under real loaders.
 
 use clforge::{Library, sys::*};
-use clforge_tests::{Run, built, c_library, is_rerun, rerun_with, root};
+use clforge_tests::{Run, built, c_library, is_rerun, our_loader, rerun_with, root};
 use std::{
     env,
     ffi::OsString,
@@ -16,10 +16,6 @@ pub fn example(name: &str) -> PathBuf {
 
 pub fn mock(name: &str) -> PathBuf {
     built(&format!("-p clforge-idle --example {name}"))
-}
-
-pub fn our_loader() -> PathBuf {
-    built("-p clforge-libopencl")
 }
 
 fn list(layers: &[&Path]) -> OsString {

@@ -1,7 +1,7 @@
 //! The code of docs/layers.md, built as its reader builds it.
 
-use crate::loaders::{mock, our_loader};
-use clforge_tests::{Run, built, root, scratch_crate};
+use crate::loaders::mock;
+use clforge_tests::{Run, built, our_loader, root, scratch_crate};
 use std::{env::consts, fs, process::Command};
 
 fn code_block(language: &str) -> String {

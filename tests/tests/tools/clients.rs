@@ -1,7 +1,7 @@
 //! Programs that we did not write, under each tool and each loader.
 
-use crate::{Outputs, our_loader, show};
-use clforge_tests::Run;
+use crate::{Outputs, show};
+use clforge_tests::{Run, our_loader};
 use std::{os::unix::fs::symlink, process::Command};
 use tempfile::TempDir;
 

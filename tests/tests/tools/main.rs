@@ -8,7 +8,7 @@ mod launcher;
 mod profile;
 mod trace;
 
-use clforge_tests::{Run, built};
+use clforge_tests::{Run, built, our_loader};
 use serde_json::Value;
 use std::{
     fs,
@@ -21,10 +21,6 @@ use tempfile::TempDir;
 fn clforge() -> Command {
     let packages = "-p clforge-trace -p clforge-profile -p clforge-check -p clforge-cli";
     Command::new(built(packages).with_file_name("clforge"))
-}
-
-fn our_loader() -> PathBuf {
-    built("-p clforge-libopencl")
 }
 
 /// A folder for one tool's files.
