@@ -23,7 +23,8 @@ pub fn diagnose_missing_device(case: &Case<impl Objects>) -> Checked {
     let Some(platform) = case.argument(Handle::cl_platform_id).or_else(in_list) else { return Ok(()) };
     let (devices, wanted) = (case.driver.devices_of(platform), case.bits(wanted));
     let types: Vec<_> = devices.iter().filter_map(|&device| case.driver.info(device, query::CL_DEVICE_TYPE)).collect();
-    if types.iter().all(|present| present & wanted == 0) {
+    // Any device may be the default, whether or not its own type says so.
+    if types.iter().all(|present| (present | CL_DEVICE_TYPE_DEFAULT) & wanted == 0) {
         let name = case.driver.info(platform, query::CL_PLATFORM_NAME).unwrap_or_default();
         let (wanted, present) =
             (names::cl_device_type.display(wanted), listed(types.iter().map(|&it| names::cl_device_type.display(it))));

@@ -3,7 +3,7 @@
 use crate::{
     Objects,
     case::{Case, WORD, broken, count_of, listed},
-    driver::Object,
+    driver::{Driver, Object},
     finding::Checked,
     kernel::tokens,
 };
@@ -92,9 +92,17 @@ fn binaries(case: &Case<impl Objects>) -> Vec<String> {
     };
     let is_from_binary = case.info().has(Role::Builds)
         && driver.info(program, query::CL_PROGRAM_SOURCE).is_some_and(|source| source.is_empty())
-        && !driver.has_il(program);
+        && !driver.has_il(program)
+        && (case.failure == Some(CL_INVALID_BINARY) || has_binary(driver, program));
     let devices = if is_from_binary { driver.devices_of(program) } else { Vec::new() };
     devices.into_iter().map(|device| describe(case.name(program.address()), device)).collect()
+}
+
+/// Built-in kernels and an empty source look like a binary in all but this. Before a build, PoCL tells only the type.
+fn has_binary(driver: Driver, program: Object) -> bool {
+    let binary_type = |device| driver.build_info(program, device, query::CL_PROGRAM_BINARY_TYPE);
+    driver.devices_of(program).into_iter().filter_map(binary_type).any(|own| own != CL_PROGRAM_BINARY_TYPE_NONE)
+        || driver.info(program, query::CL_PROGRAM_BINARY_SIZES).is_some_and(|sizes| sizes.iter().any(|&size| size != 0))
 }
 
 pub fn diagnose_intermediate_language(case: &Case<impl Objects>) -> Checked {
