@@ -1,5 +1,5 @@
-/* For tables that run on PoCL behind the layer `pretender`, which plays the devices and the refusals that PoCL lacks. */
-#include "table.h"
+/* What a program tells the layer `pretender`, which plays the devices and the refusals that the real driver lacks. */
+#include <CL/cl.h>
 
 void pretend_answer(const void *object, cl_uint query, const void *bytes, size_t size);
 void pretend_failure(cl_int status, const char *call);
@@ -10,9 +10,6 @@ void stop_pretending(void);
 #define TEXT_ANSWER(query, text) pretend_answer(NULL, query, text, sizeof text)
 
 #define TEXT_OF(...) #__VA_ARGS__
-/* The call gives this status, and does not reach the driver. */
+/* The first command that this text calls gives the status, and does not reach the driver. */
 #define FAILING(status, ...) (pretend_failure(status, TEXT_OF(__VA_ARGS__)), __VA_ARGS__)
 #define CRASHING(...) FAILING(1, __VA_ARGS__)
-
-/* The near miss of a rule that only explains: the same refusal without its cause. */
-#define UNEXPLAINED(...) BREAKS("unexplained", "no rule", FAILING(__VA_ARGS__))

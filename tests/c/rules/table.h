@@ -5,13 +5,16 @@
 #define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #define CL_USE_DEPRECATED_OPENCL_2_2_APIS
-#include <CL/cl.h>
+#include "pretend.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#define ROW(sort, kind, text, ...) printf("row\t%d\t%s\t%d\t%s\t%s\n", __LINE__, sort, (int)(__VA_ARGS__), kind, text)
+cl_int last_status;
+#define ROW(sort, kind, text, ...) (last_status = (__VA_ARGS__), printf("row\t%d\t%s\t%d\t%s\t%s\n", __LINE__, sort, last_status, kind, text))
+
+/* Each of these four asks for a finding, and the next row must be its near miss. */
 
 /* An error, whether or not the driver refuses the call. */
 #define BREAKS(...) ROW("breaks", __VA_ARGS__)
@@ -20,7 +23,18 @@
 /* A note if the driver refuses the call, as some driver must. */
 #define PROBES(...) ROW("probes", __VA_ARGS__)
 #define WARNS(...) ROW("warns", __VA_ARGS__)
-/* The call succeeds, and there is no finding. */
+
+/* These three are near misses: the closest call that keeps the rule of the row before. */
+
+/* The call succeeds, and there is no finding. Many rules run only after a failure, so if the row before has failed, this
+ * call first fails with the same status, and no rule may be blamed for that. */
+#define NEARLY(...) ROW("nearly", "", "", (last_status ? (void)FAILING(last_status, __VA_ARGS__) : (void)0, __VA_ARGS__))
+/* Only the success, for a rule whose sole evidence is the driver's refusal. */
+#define ACCEPTED(...) ROW("accepted", "", "", __VA_ARGS__)
+/* Only the failure, for a call that the real driver cannot make. */
+#define UNEXPLAINED(...) ROW("unexplained", "", "", FAILING(__VA_ARGS__))
+
+/* Any other call that succeeds, and has no finding. */
 #define KEEPS(...) ROW("keeps", "", "", __VA_ARGS__)
 
 /* The status of a call that takes `&status`. */
@@ -30,8 +44,8 @@
 #define SET(kernel, index, type, value) clSetKernelArg(kernel, index, sizeof(type), &(type){value})
 #define LAUNCH(kernel, dimensions, global, local) clEnqueueNDRangeKernel(queue, kernel, dimensions, NULL, global, local, NO_EVENTS)
 #define BUILD(program, options) clBuildProgram(program, 0, NULL, options, NULL, NULL)
-/* 1 where no block is given. */
-#define SHARED(...) !clSVMAlloc(context, __VA_ARGS__)
+/* The command has no status, so this one stands for a block that is not given. */
+#define SHARED(...) (clSVMAlloc(context, __VA_ARGS__) ? CL_SUCCESS : CL_INVALID_VALUE)
 
 static cl_platform_id platform;
 static cl_device_id device;
@@ -104,12 +118,10 @@ static inline unsigned char *binary_of(cl_program program, size_t *size) {
     return binary;
 }
 
-static inline cl_program built_from_binary_of(cl_program original) {
+static inline cl_program loaded_from_binary_of(cl_program original) {
     size_t size = 0;
     const unsigned char *binary = binary_of(original, &size);
-    cl_program program = made(clCreateProgramWithBinary(context, 1, &device, &size, &binary, NULL, NULL));
-    if (BUILD(program, "")) exit(4);
-    return program;
+    return made(clCreateProgramWithBinary(context, 1, &device, &size, &binary, NULL, NULL));
 }
 
 static inline cl_kernel kernel_of(cl_program program, const char *name) {

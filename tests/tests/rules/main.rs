@@ -17,7 +17,7 @@ fn drivers() -> [String; 2] {
     [POCL.into(), env::var("CLFORGE_INTEL_ICD").expect("set CLFORGE_INTEL_ICD to the path of libintelocl.so")]
 }
 
-/// The layer that a program with `pretend.h` links to and runs behind.
+/// The layer that a program that uses `pretend.h` links to and runs behind.
 fn pretender() -> PathBuf {
     built("-p clforge-idle --example pretender")
 }
@@ -66,6 +66,7 @@ fn a_broken_rule_is_reported_although_the_driver_dies_of_it() {
         ("local_memory", "local-memory", "CL_DEVICE_LOCAL_MEM_SIZE"),
         ("local_size", "unreadable-argument", "local_work_size is 0x8"),
         ("damaged_binary", "invalid-binary", "the driver was reading the binary of 64 bytes"),
+        ("build_of_binary", "invalid-binary", "the driver was reading the binary of program#2"),
         ("room_for_binary", "unreadable-argument", "CL_PROGRAM_BINARIES takes an array"),
         ("mipmaps", "image-size", "num_mip_levels is 2"),
         ("undeclared_number", "argument-kind", "is given 0x16, which is no object"),
@@ -77,6 +78,8 @@ fn a_broken_rule_is_reported_although_the_driver_dies_of_it() {
             "{mistake}: {}",
             finished.stderr
         );
+        let (finished, findings) = check(POCL, Some(&layer), &program, &[mistake, "nearly"]);
+        assert!(!finished.stdout.contains("end") && findings.is_empty(), "nearly {mistake}: {}", finished.stderr);
     }
 }
 
