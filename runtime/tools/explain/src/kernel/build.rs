@@ -1,5 +1,6 @@
 //! What a program was built from.
 
+use super::{declaration::ByKernel, spir_v};
 use crate::driver::{Driver, Object};
 use clforge::{query, sys::*};
 use clforge_support::includes;
@@ -13,12 +14,15 @@ pub struct Build {
     pub options: String,
     /// The source with the files that it includes, if the program was made from one.
     pub source: Option<String>,
+    /// The parameters of its kernels, if the program was made from SPIR-V.
+    pub declared_in_module: ByKernel,
 }
 
 impl Build {
     pub fn new(driver: Driver, program: Object, device: Object, options: String) -> Option<Self> {
         let source = driver.source_of(program).map(|source| with_includes(source, &options));
-        Some(Self { context: driver.context_of(program)?, device, options, source })
+        let declared_in_module = spir_v::declarations(&driver.info(program, query::CL_PROGRAM_IL).unwrap_or_default());
+        Some(Self { context: driver.context_of(program)?, device, options, source, declared_in_module })
     }
 
     /// The driver's account of a build that was not noted, such as a link.

@@ -60,7 +60,8 @@ impl Declaration {
             let is_float = matches!(type_name, "float" | "double");
             let _ = value_type.set(parameter.value_size().map(|size| ValueType { size, is_float }));
         }
-        let (text, is_constant) = (format!("{prefix}{type_name} {name}"), address == CL_KERNEL_ARG_ADDRESS_CONSTANT);
+        let text = format!("{prefix}{type_name} {name}").trim_end().into();
+        let is_constant = address == CL_KERNEL_ARG_ADDRESS_CONSTANT;
         Self { parameter, text, access, is_constant, value_type, type_name: type_name.into() }
     }
 
@@ -157,8 +158,8 @@ impl ProgramDeclarations {
         found.build.clone()
     }
 
-    /// A kernel's parameters as the driver declares them, if that takes no build. Where that leaves something
-    /// unknown, it also gives what they seem to be.
+    /// A kernel's parameters as the driver or a module declares them, if that takes no build. Where that leaves
+    /// something unknown, it also gives what they seem to be.
     pub fn known_or_presumed(
         &self,
         driver: Driver,
@@ -168,8 +169,9 @@ impl ProgramDeclarations {
         count: usize,
     ) -> (Option<Arc<[Declaration]>>, Arc<[Declaration]>) {
         let mut found = lock(&self.0);
+        let in_module = || build?.declared_in_module.get(name).cloned();
         if !found.declared.contains_key(name)
-            && let Some(declared) = Declaration::ask_all(driver, kernel)
+            && let Some(declared) = Declaration::ask_all(driver, kernel).or_else(in_module)
         {
             found.declared.insert(name.into(), declared);
         }

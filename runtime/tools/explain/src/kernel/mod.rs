@@ -6,6 +6,7 @@ mod declaration;
 mod limits;
 mod rebuild;
 mod source;
+pub mod spir_v;
 mod type_names;
 
 use crate::{

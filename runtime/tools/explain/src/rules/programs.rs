@@ -5,7 +5,7 @@ use crate::{
     case::{Case, WORD, broken, count_of, listed},
     driver::{Driver, Object},
     finding::Checked,
-    kernel::tokens,
+    kernel::{spir_v, tokens},
 };
 use clforge::{
     query,
@@ -106,7 +106,6 @@ fn has_binary(driver: Driver, program: Object) -> bool {
 }
 
 pub fn diagnose_intermediate_language(case: &Case<impl Objects>) -> Checked {
-    const SPIR_V_MAGIC: u64 = 0x0723_0203;
     if !matches!(case.call.command(), Command::clCreateProgramWithIL | Command::clCreateProgramWithILKHR) {
         return Ok(());
     }
@@ -129,7 +128,7 @@ pub fn diagnose_intermediate_language(case: &Case<impl Objects>) -> Checked {
     let languages = listed(languages);
     let what = match memory::words(address, 4, (length / 4).min(2)).collect::<Vec<_>>()[..] {
         _ if address == 0 => return Ok(()),
-        [SPIR_V_MAGIC, version] => {
+        [magic, version] if magic == u64::from(spir_v::MAGIC) => {
             format!("they are marked as SPIR-V {}.{}", version >> 16 & 0xFF, version >> 8 & 0xFF)
         }
         _ => "they do not start as SPIR-V does".into(),
