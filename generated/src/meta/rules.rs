@@ -1985,6 +1985,24 @@ pub const FAILURES: &[Failure] = &[
             "this driver cannot change a queue's properties; only OpenCL 1.0 requires that",
         ),
     },
+    Failure {
+        commands: Some(
+            &[
+                Command::clCreateFromGLBuffer,
+                Command::clCreateFromGLTexture,
+                Command::clCreateFromGLRenderbuffer,
+                Command::clEnqueueAcquireGLObjects,
+                Command::clEnqueueReleaseGLObjects,
+                Command::clCreateFromGLTexture2D,
+                Command::clCreateFromGLTexture3D,
+            ],
+        ),
+        statuses: &[-34],
+        is_probing: false,
+        cause: Some(
+            "the context was not made from an OpenGL context, which the properties of clCreateContext must name",
+        ),
+    },
 ];
 /// The named values that OpenCL 1.0 lacks, after the versions and extensions, each of which brings them in.
 pub const ORIGINS: &[(&[Origin], &[&str])] = &[

@@ -20,8 +20,10 @@ static void making(void) {
     NEARLY(FORMAT(BYTES));
     BREAKS("image-size", "no type of image", IMAGE(0, NULL, BYTES, CL_MEM_OBJECT_BUFFER, 4, 4));
     NEARLY(IMAGE(0, NULL, BYTES, CL_MEM_OBJECT_IMAGE1D, 4));
-    if (!is_pocl) BREAKS("image-size", "axis 1 of the image has no pixels", IMAGE(0, NULL, BYTES, FLAT, 4, 0));
+    if (!is_pocl) BREAKS("image-size", "image_height is 0, but a CL_MEM_OBJECT_IMAGE2D needs at least 1", IMAGE(0, NULL, BYTES, FLAT, 4, 0));
     if (!is_pocl) NEARLY(IMAGE(0, NULL, BYTES, FLAT, 4, 1));
+    BREAKS("image-size", "image_array_size is 0", IMAGE(0, NULL, BYTES, CL_MEM_OBJECT_IMAGE2D_ARRAY, 4, 4, .image_depth = 1));
+    NEARLY(IMAGE(0, NULL, BYTES, CL_MEM_OBJECT_IMAGE2D_ARRAY, 4, 4, .image_array_size = 1));
     size_t widest = device_number(CL_DEVICE_IMAGE2D_MAX_WIDTH);
     BREAKS("image-size", "CL_DEVICE_IMAGE2D_MAX_WIDTH", IMAGE(0, NULL, BYTES, FLAT, widest + 1, 1));
     NEARLY(IMAGE(0, NULL, BYTES, FLAT, widest, 1));
@@ -43,6 +45,8 @@ static void making(void) {
     NEARLY(IMAGE(0, NULL, BYTES, CL_MEM_OBJECT_IMAGE1D_BUFFER, 4, .buffer = storage));
     if (!is_pocl) REFUSED("misaligned", "CL_DEVICE_IMAGE_PITCH_ALIGNMENT", IMAGE(CL_MEM_READ_ONLY, NULL, BYTES, FLAT, 5, 4, .image_row_pitch = 20, .buffer = storage));
     if (!is_pocl) NEARLY(IMAGE(CL_MEM_READ_ONLY, NULL, BYTES, FLAT, 5, 4, .image_row_pitch = 4 * device_number(CL_DEVICE_IMAGE_PITCH_ALIGNMENT), .buffer = storage));
+    REFUSED("wrong-object", "a CL_MEM_OBJECT_IMAGE1D cannot lie over", IMAGE(0, NULL, BYTES, CL_MEM_OBJECT_IMAGE1D, 4, .buffer = storage));
+    NEARLY(IMAGE(0, NULL, BYTES, CL_MEM_OBJECT_IMAGE1D_BUFFER, 4, .buffer = storage));
     cl_uint count;
     BREAKS("invalid-value", "only images have formats", clGetSupportedImageFormats(context, CL_MEM_READ_WRITE, CL_MEM_OBJECT_BUFFER, 0, NULL, &count));
     NEARLY(clGetSupportedImageFormats(context, CL_MEM_READ_WRITE, CL_MEM_OBJECT_IMAGE1D_BUFFER, 0, NULL, &count));

@@ -32,7 +32,7 @@ static void queries(void) {
     NEARLY(clGetDeviceInfo(device, CL_DEVICE_NAME, name_size, host, NULL));
     PROBES("unknown-query", "0x7777 is no cl_device_info", clGetDeviceInfo(device, 0x7777, 8, host, NULL));
     NEARLY(clGetDeviceInfo(device, CL_DEVICE_TYPE, 8, host, NULL));
-    PROBES("unknown-query", "it is CL_MEM_SIZE, a cl_mem_info", clGetContextInfo(context, CL_MEM_SIZE, 8, host, NULL));
+    PROBES("unknown-query", "it is CL_MEM_SIZE, which clGetMemObjectInfo takes", clGetContextInfo(context, CL_MEM_SIZE, 8, host, NULL));
     cl_mem buffer = buffer_with(0, 4);
     NEARLY(clGetMemObjectInfo(buffer, CL_MEM_SIZE, 8, host, NULL));
     PROBES("unsupported", "CL_DEVICE_WARP_SIZE_NV needs cl_nv_device_attribute_query", clGetDeviceInfo(device, 0x4003, 8, host, NULL));
@@ -59,6 +59,8 @@ static void contexts_and_queues(void) {
     REFUSED("invalid-property", "properties[2] is 0x7777, which is no key", CONTEXT(CL_CONTEXT_PLATFORM, own, 0x7777, 1));
     NEARLY(CONTEXT(CL_CONTEXT_PLATFORM, own, 0, 0x7777, 1));
     REFUSED("invalid-property", "CL_CONTEXT_PLATFORM is NULL, which is no platform", CONTEXT(CL_CONTEXT_PLATFORM, 0));
+    NEARLY(CONTEXT(CL_CONTEXT_PLATFORM, own));
+    REFUSED("invalid-property", "it points to platform#1, which must be passed itself", CONTEXT(CL_CONTEXT_PLATFORM, (cl_context_properties)&platform));
     NEARLY(CONTEXT(CL_CONTEXT_PLATFORM, own));
     BREAKS("list-count", "num_devices is 0", MAKE(clCreateContext(NULL, 0, &device, NULL, NULL, &status)));
     NEARLY(MAKE(clCreateContext(NULL, 1, &device, NULL, NULL, &status)));

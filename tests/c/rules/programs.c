@@ -38,7 +38,12 @@ static void builds(void) {
     UNEXPLAINED(CL_INVALID_VALUE, clSetProgramReleaseCallback(program, ignore, NULL));
 
     PROBES("failed-build", "the whole source is `kernels/blur.cl`", BUILD(unbuilt("kernels/blur.cl"), ""));
-    ACCEPTED(BUILD(unbuilt("typedef int count;"), ""));
+    NEARLY(BUILD(unbuilt("void f(void) {}"), ""));
+    PROBES("failed-build", "line 2 of the source has bytes that are no text", BUILD(unbuilt("kernel void f(int n) {}\n\xCD\xCD"), ""));
+    NEARLY(BUILD(unbuilt("kernel void f(int n) {}\n/* \xCD\xCD */"), ""));
+    cl_program joined = built("// Blurs. kernel void blur(int size) {}", "");
+    REFUSED("kernel-name", "a function of that name in a comment", MAKE(clCreateKernel(joined, "blur", &status)));
+    NEARLY(MAKE(clCreateKernel(program, "blur", &status)));
     cl_program plain = built("void blur(int size) {} kernel void other(int size) {}", ""), empty = built(" ", "");
     REFUSED("kernel-name", "a function of that name, which lacks `kernel`", MAKE(clCreateKernel(plain, "blur", &status)));
     NEARLY(MAKE(clCreateKernel(plain, "other", &status)));
@@ -56,6 +61,8 @@ static void builds(void) {
     NEARLY(MAKE(clCreateKernel(linked, "blur", &status)));
     if (!is_pocl) REFUSED("program-state", "can be linked", MAKE(clLinkProgram(context, 1, &device, "", 2, (cl_program[]){compiled, fresh}, NULL, NULL, &status)));
     if (!is_pocl) NEARLY(MAKE(clLinkProgram(context, 1, &device, "", 1, &compiled, NULL, NULL, &status)));
+    REFUSED("program-state", "is CL_PROGRAM_BINARY_TYPE_EXECUTABLE, but only", MAKE(clLinkProgram(context, 0, NULL, "", 1, &ready, NULL, NULL, &status)));
+    NEARLY(MAKE(clLinkProgram(context, 0, NULL, "", 1, &compiled, NULL, NULL, &status)));
     REFUSED("kernel-name", "no device has a built-in kernel `blur`", MAKE(clCreateProgramWithBuiltInKernels(context, 1, &device, "blur", &status)));
     TEXT_ANSWER(CL_DEVICE_BUILT_IN_KERNELS, "sharpen;blur");
     UNEXPLAINED(CL_INVALID_VALUE, MAKE(clCreateProgramWithBuiltInKernels(context, 1, &device, "blur", &status)));
@@ -66,8 +73,11 @@ static void binaries(void) {
     cl_program original = built(source, ""), loaded;
     size_t size = 0;
     unsigned char *binary = binary_of(original, &size);
+    cl_uint module[16] = {0x07230203, 0x10000};
     KEEPS(MAKE(loaded = LOAD(size, binary)));
-    KEEPS(BUILD(loaded, ""));
+    REFUSED("program-state", "which even a binary needs", MAKE(clCreateKernel(loaded, "blur", &status)));
+    BUILD(loaded, "");
+    NEARLY(MAKE(clCreateKernel(loaded, "blur", &status)));
     cl_kernel undeclared = kernel_of(loaded, "blur"), complete = kernel_of(loaded, "blur");
     cl_mem buffer = buffer_with(0, 4);
     /* PoCL keeps the parameters in a binary, and Intel's runtime does not. */
@@ -80,6 +90,10 @@ static void binaries(void) {
     NEARLY(clEnqueueTask(queue, complete, NO_EVENTS));
     REFUSED("invalid-binary", "lengths[0] is 0", MAKE(LOAD(0, binary)));
     NEARLY(MAKE(LOAD(size, binary)));
+    REFUSED("invalid-binary", "binaries[0] is the text of a source", MAKE(LOAD(strlen(source), (void *)source)));
+    ACCEPTED(MAKE(LOAD(size, binary)));
+    REFUSED("invalid-binary", "is SPIR-V, which clCreateProgramWithIL takes", MAKE(LOAD(64, (void *)module)));
+    ACCEPTED(MAKE(LOAD(size, binary)));
     unsigned char *damaged = binary_of(original, &size);
     memset(damaged, 'x', 16);
     REFUSED("invalid-binary", "the driver refused the binary of 64 bytes for device#1", MAKE(LOAD(64, damaged)));

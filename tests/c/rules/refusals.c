@@ -1,5 +1,6 @@
 /* Calls that stricter drivers refuse, calls that a real driver would not survive, and what a status alone tells. */
 #include "table.h"
+#include <CL/cl_gl.h>
 
 #define BUFFER(flags, size, data) MAKE(clCreateBuffer(context, flags, size, data, &status))
 #define BYTES &(cl_image_format){CL_RGBA, CL_UNSIGNED_INT8}
@@ -204,6 +205,13 @@ static void the_rest(void) {
     ACCEPTED(clFlush(queue));
     BREAKS("unexplained", "no rule that clforge knows fits", FAILING(CL_INVALID_OPERATION, clFlush(queue)));
     ACCEPTED(clFlush(queue));
+    cl_mem buffer = buffer_with(0, 4);
+    BREAKS("refused", "was not made from an OpenGL context", FAILING(CL_INVALID_CONTEXT, clEnqueueAcquireGLObjects(queue, 1, &buffer, NO_EVENTS)));
+    UNEXPLAINED(CL_INVALID_CONTEXT, clEnqueueMigrateMemObjects(queue, 1, &buffer, 0, NO_EVENTS));
+    ANSWER(other_context, CL_CONTEXT_NUM_DEVICES, cl_uint, 0);
+    BREAKS("wrong-device", "context#2 has no devices", FAILING(CL_INVALID_DEVICE, MAKE(clCreateCommandQueue(other_context, device, 0, &status))));
+    stop_pretending();
+    NEARLY(MAKE(clCreateCommandQueue(other_context, device, 0, &status)));
     BREAKS("refused", "cannot change a queue's properties", FAILING(CL_INVALID_OPERATION, clSetCommandQueueProperty(queue, CL_QUEUE_PROFILING_ENABLE, CL_TRUE, NULL)));
     UNEXPLAINED(CL_INVALID_VALUE, clSetCommandQueueProperty(queue, CL_QUEUE_PROFILING_ENABLE, CL_TRUE, NULL));
     BREAKS("invalid-flags", "is made by clCreateCommandQueueWithProperties", WRONG(MAKE(clCreateCommandQueue(context, device, CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, &status))));

@@ -38,6 +38,7 @@ fn diagnoses<O: Objects>() -> impl IntoIterator<Item = fn(&Case<O>) -> Checked> 
         events::diagnose_user_event,
         events::diagnose_profiling,
         builds::diagnose_stray_options,
+        builds::diagnose_linked_executable,
         builds::diagnose_failed_build,
         builds::diagnose_specialization,
         builds::diagnose_program_state,

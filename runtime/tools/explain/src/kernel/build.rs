@@ -21,7 +21,8 @@ pub struct Build {
 impl Build {
     pub fn new(driver: Driver, program: Object, device: Object, options: String) -> Option<Self> {
         let source = driver.source_of(program).map(|source| with_includes(source, &options));
-        let declared_in_module = spir_v::declarations(&driver.info(program, query::CL_PROGRAM_IL).unwrap_or_default());
+        let module = if source.is_none() { driver.info(program, query::CL_PROGRAM_IL) } else { None };
+        let declared_in_module = spir_v::declarations(&module.unwrap_or_default());
         Some(Self { context: driver.context_of(program)?, device, options, source, declared_in_module })
     }
 

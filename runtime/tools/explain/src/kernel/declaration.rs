@@ -149,6 +149,11 @@ impl ProgramDeclarations {
         })
     }
 
+    /// Whether a build has been noted that did not fail, or the program has had a kernel.
+    pub fn has_build(&self) -> bool {
+        lock(&self.0).build.is_some()
+    }
+
     /// The program's last build.
     pub fn build(&self, driver: Driver, program: Object) -> Option<Arc<Build>> {
         let mut found = lock(&self.0);

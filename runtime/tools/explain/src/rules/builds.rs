@@ -5,7 +5,7 @@ use crate::{
     case::{Case, broken},
     driver::Object,
     finding::Checked,
-    kernel::{Build, ProgramDeclarations},
+    kernel::{Build, ProgramDeclarations, tokens},
 };
 use clforge::{
     query,
@@ -94,12 +94,8 @@ pub fn diagnose_failed_build(case: &Case<impl Objects>) -> Checked {
     let mut text = String::new();
     if REFUSED_OPTIONS.contains(&status) {
         text = format!("the driver does not take the options `{}`\n", options_of_call(case).unwrap_or_default());
-    } else if let Some(source) = case.argument(Handle::cl_program).and_then(|program| case.driver.source_of(program))
-        && source.len() <= LONGEST_QUOTED_SOURCE
-        && !source.contains(['{', '#'])
-    {
-        let advice = "clCreateProgramWithSource takes the text and its length, not a file's name or a pointer's size";
-        text = format!("the whole source is `{}`: {advice}\n", source.escape_debug());
+    } else if let Some(source) = case.argument(Handle::cl_program).and_then(|program| case.driver.source_of(program)) {
+        text = remark_on_source(&source).unwrap_or_default();
     }
     let linked = match case.call.result_bits() {
         // SAFETY: the driver has just returned this program, and the application cannot have released it yet.
@@ -110,6 +106,21 @@ pub fn diagnose_failed_build(case: &Case<impl Objects>) -> Checked {
         case.argument(Handle::cl_program).or(linked).map(|program| build_logs(case, program)).unwrap_or_default();
     let logs = if logs.is_empty() { "the driver left no build log" } else { &logs };
     broken!(case, FailedBuild, status; "{text}{logs}")
+}
+
+/// A line on what shows that the host has not passed a source as it meant to.
+fn remark_on_source(source: &str) -> Option<String> {
+    let is_no_text = |token: &&str| token.starts_with(|it: char| it == char::REPLACEMENT_CHARACTER || it.is_control());
+    if let Some(token) = tokens(source).into_iter().find(is_no_text) {
+        let line = source[..token.as_ptr().addr() - source.as_ptr().addr()].matches('\n').count() + 1;
+        let advice = "see whether its file is in UTF-8, and whether it is given with its length or ends in a NUL";
+        Some(format!("line {line} of the source has bytes that are no text: {advice}\n"))
+    } else if source.len() <= LONGEST_QUOTED_SOURCE && !source.contains(['{', '#']) {
+        let advice = "clCreateProgramWithSource takes the text and its length, not a file's name or a pointer's size";
+        Some(format!("the whole source is `{}`: {advice}\n", source.escape_debug()))
+    } else {
+        None
+    }
 }
 
 /// The logs of the devices on which a program's build did not succeed. A log that several share is given once.
@@ -147,6 +158,29 @@ pub fn diagnose_specialization(case: &Case<impl Objects>) -> Checked {
     Ok(())
 }
 
+/// An executable among the inputs of a link. Intel's runtime calls that a failed link, and leaves no log.
+pub fn diagnose_linked_executable(case: &Case<impl Objects>) -> Checked {
+    let Some(status) = case.failed_with(&[CL_LINK_PROGRAM_FAILURE]) else { return Ok(()) };
+    for program in case.arguments(Handle::cl_program) {
+        let binary_type = |device| case.driver.build_info(program, device, query::CL_PROGRAM_BINARY_TYPE);
+        if case
+            .driver
+            .devices_of(program)
+            .into_iter()
+            .any(|it| binary_type(it) == Some(CL_PROGRAM_BINARY_TYPE_EXECUTABLE))
+        {
+            return not_linkable(case, program, CL_PROGRAM_BINARY_TYPE_EXECUTABLE, status);
+        }
+    }
+    Ok(())
+}
+
+fn not_linkable(case: &Case<impl Objects>, program: Object, binary_type: u32, status: cl_int) -> Checked {
+    broken!(case, ProgramState, status;
+        "{} is {}, but only what clCompileProgram gives, or a library, can be linked",
+        case.name(program.address()), names::cl_program_binary_type.display(binary_type))
+}
+
 /// Why a program cannot be built, compiled or linked now.
 pub fn diagnose_program_state(case: &Case<impl Objects>) -> Checked {
     let (Some(status), true) = (case.failed_with(&[CL_INVALID_OPERATION]), case.info().has(Role::Builds)) else {
@@ -173,9 +207,7 @@ fn diagnose_state_of(case: &Case<impl Objects>, program: Object, status: cl_int)
         Command::clLinkProgram => {
             let linkable = [CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT, CL_PROGRAM_BINARY_TYPE_LIBRARY];
             let Some(&other) = binary_types.iter().find(|own| !linkable.contains(own)) else { return Ok(()) };
-            broken!(case, ProgramState, status;
-                "{name} is {}, but only what clCompileProgram gives, or a library, can be linked",
-                names::cl_program_binary_type.display(other))
+            not_linkable(case, program, other, status)
         }
         Command::clCompileProgram if !has_source && !driver.has_il(program) => {
             broken!(case, ProgramState, status; "{name} has neither a source nor an intermediate language to compile")
@@ -190,6 +222,7 @@ fn diagnose_state_of(case: &Case<impl Objects>, program: Object, status: cl_int)
 }
 
 pub fn diagnose_missing_executable(case: &Case<impl Objects>) -> Checked {
+    const NEVER_BUILT: &str = "has had no successful clBuildProgram, which even a binary needs, for";
     let Some(status) = case.failed_with(&[CL_INVALID_PROGRAM_EXECUTABLE, CL_INVALID_PROGRAM, CL_INVALID_KERNEL_NAME])
     else {
         return Ok(());
@@ -201,6 +234,9 @@ pub fn diagnose_missing_executable(case: &Case<impl Objects>) -> Checked {
     }
     let (name, own) = (case.name(program.address()), case.driver.devices_of(program));
     let needed = case.argument(Handle::cl_command_queue).map_or(own.clone(), |queue| case.driver.devices_of(queue));
+    let lacks_build = status == CL_INVALID_PROGRAM_EXECUTABLE
+        && case.objects.sees_all()
+        && case.with_program(program.address(), ProgramDeclarations::has_build) == Some(false);
     let mut reasons = Vec::new();
     for device in needed {
         let binary_type = case.driver.build_info(program, device, query::CL_PROGRAM_BINARY_TYPE);
@@ -208,10 +244,12 @@ pub fn diagnose_missing_executable(case: &Case<impl Objects>) -> Checked {
             _ if !own.contains(&device) => "was not made for",
             (Some(CL_BUILD_ERROR), _) => "has failed to build for",
             (Some(CL_BUILD_IN_PROGRESS), _) => "is still being built for",
-            (Some(CL_BUILD_NONE), _) => "has had no successful clBuildProgram, which even a binary needs, for",
+            (Some(CL_BUILD_NONE), _) => NEVER_BUILT,
             (_, Some(CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT | CL_PROGRAM_BINARY_TYPE_LIBRARY)) => {
                 "is not yet linked to an executable for"
             }
+            // Intel's runtime calls a binary built from the start.
+            (_, Some(CL_PROGRAM_BINARY_TYPE_EXECUTABLE)) if lacks_build => NEVER_BUILT,
             _ => return Ok(()),
         };
         reasons.push(format!("{name} {reason} {}\n", case.name(device.address())));

@@ -78,18 +78,21 @@ pub fn diagnose_unknown_handles(case: &Case<impl Objects>) -> Checked {
             // A driver that does not check a handle reads nonsense from it, and may give any status.
             let is_of_no_driver = |known| has_context(param.kind) && is_surely_no_object(case, known, address);
             if is_unknown && (is_called_invalid || first_object.is_some_and(is_of_no_driver)) {
-                let remark = match memory::word(address, WORD).and_then(|pointee| case.object(pointee, param.kind)) {
-                    Some(object) => {
-                        format!("; it points to {}, which must be passed itself", case.name(object.address()))
-                    }
-                    None => String::new(),
-                };
+                let remark = remark_on_pointee(case, address, param.kind);
                 broken!(case, UnknownHandle, status;
                     "{place} is {address:#x}, which is no live {noun} of this process{remark}");
             }
         }
     }
     Ok(())
+}
+
+/// The end of a sentence about an address in a handle's place, if it is that of a variable which holds such a handle.
+pub fn remark_on_pointee(case: &Case<impl Objects>, address: u64, kind: Handle) -> String {
+    match memory::word(address, WORD).and_then(|pointee| case.object(pointee, kind)) {
+        Some(object) => format!("; it points to {}, which must be passed itself", case.name(object.address())),
+        None => String::new(),
+    }
 }
 
 /// Whether a driver that took this address for a handle would read what is no object. `known` is one of that driver's.
@@ -118,6 +121,11 @@ pub fn diagnose_foreign_devices(case: &Case<impl Objects>) -> Checked {
         }
         return Ok(());
     };
+    // PoCL returns such a context together with CL_DEVICE_NOT_FOUND.
+    if case.driver.info(owner, query::CL_CONTEXT_NUM_DEVICES) == Some(0) {
+        broken!(case, WrongDevice, status;
+            "{} has no devices: see whether the call that made it has failed", case.name(owner.address()));
+    }
     let own = case.driver.devices_of(owner);
     if let Some(device) = devices.iter().find(|device| !own.is_empty() && !own.contains(device)) {
         let (device, owner) = (case.name(device.address()), case.name(owner.address()));

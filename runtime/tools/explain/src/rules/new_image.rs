@@ -51,6 +51,7 @@ pub fn check(case: &Case<impl Objects>, flags: usize, host_memory: usize, extent
     if may_take_its_size && refusal.is_none() {
         return check_storage_exists(case, storage);
     }
+    check_empty_axes(case, &description, &geometry)?;
     formats::check_size(case, &geometry, &case.driver.devices_of(context))?;
 
     let (row_pitch, slice_pitch) = (description.image_row_pitch, description.image_slice_pitch);
@@ -71,6 +72,18 @@ pub fn check(case: &Case<impl Objects>, flags: usize, host_memory: usize, extent
         check_host_bytes(case, flags, host_memory, &layout)?;
     }
     check_extension_fields(case, &description)
+}
+
+/// Names the field of an axis that has no pixels, since the mistake is often to set another one.
+fn check_empty_axes(case: &Case<impl Objects>, description: &cl_image_desc, geometry: &ImageGeometry) -> Checked {
+    let Some(axis) = geometry.size.iter().position(|&size| size == 0) else { return Ok(()) };
+    let field = match geometry.limits[axis] {
+        CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => "image_array_size",
+        _ => ["image_width", "image_height", "image_depth"][axis],
+    };
+    let status = case.failed_with(&[CL_INVALID_IMAGE_DESCRIPTOR, CL_INVALID_BUFFER_SIZE]);
+    broken!(case, ImageSize, status.unwrap_or(CL_INVALID_IMAGE_SIZE);
+        "{field} is 0, but a {} needs at least 1", names::cl_mem_object_type.display(description.image_type))
 }
 
 /// The fields that only an extension allows. PoCL ends the process if one is set.
@@ -182,6 +195,14 @@ fn check_storage(
     if let Some(other) = case.context_of(address).filter(|&other| other != context.address()) {
         broken!(case, MixedContexts, status;
             "{} belongs to {}, but context is {}", name(), case.name(other), case.name(context.address()));
+    }
+    // An extension lays every type of image over a buffer, so this only explains.
+    if let Some(status) = case.failed_with(&[CL_INVALID_IMAGE_DESCRIPTOR, CL_INVALID_OPERATION])
+        && !matches!(description.image_type, CL_MEM_OBJECT_IMAGE1D_BUFFER | CL_MEM_OBJECT_IMAGE2D)
+    {
+        broken!(case, WrongObject, status;
+            "the descriptor's buffer is {}, but without an extension a {} cannot lie over a memory object",
+            name(), names::cl_mem_object_type.display(description.image_type));
     }
     check_inherited_flags(case, flags, address, &storage)?;
     if let own @ 1.. = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR) {

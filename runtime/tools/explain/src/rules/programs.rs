@@ -54,6 +54,7 @@ pub fn diagnose_binaries(case: &Case<impl Objects>) -> Checked {
         broken!(case, InvalidBinary, CL_INVALID_VALUE; "lengths[{index}] is 0, but a binary cannot be empty");
     }
     let Some(status) = case.failed_with(&[CL_INVALID_BINARY, CL_BUILD_PROGRAM_FAILURE]) else { return Ok(()) };
+    diagnose_other_form(case, status)?;
     let mut refused = binaries(case);
     if refused.len() > 1
         && let Some(statuses) = case.info().position(ParamRole::ElementStatus)
@@ -63,6 +64,28 @@ pub fn diagnose_binaries(case: &Case<impl Objects>) -> Checked {
     }
     if !refused.is_empty() {
         broken!(case, InvalidBinary, status; "the driver refused {}\n{BINARY_ADVICE}", refused.join(", or "));
+    }
+    Ok(())
+}
+
+/// A binary that is a program in a form which another command takes.
+fn diagnose_other_form(case: &Case<impl Objects>, status: cl_int) -> Checked {
+    const MOST_EXAMINED_BYTES: u64 = 1 << 16;
+    let Some(position) = case.info().params.iter().position(|param| param.element_lengths.is_some()) else {
+        return Ok(());
+    };
+    let lengths = binary_lengths(case);
+    for (index, address) in memory::words(case.bits(position), WORD, lengths.len()).enumerate() {
+        let start = memory::with(address, lengths[index].min(MOST_EXAMINED_BYTES) as usize, <[u8]>::to_vec);
+        let is_kernel_head = |words: &[&str]| matches!(words, ["kernel" | "__kernel", "void"]);
+        let form = match str::from_utf8(start.strip_suffix(&[0]).unwrap_or(&start)) {
+            _ if start.starts_with(&spir_v::MAGIC.to_ne_bytes()) => "SPIR-V, which clCreateProgramWithIL takes",
+            Ok(text) if !text.contains('\0') && tokens(text).windows(2).any(is_kernel_head) => {
+                "the text of a source, which clCreateProgramWithSource takes"
+            }
+            _ => continue,
+        };
+        broken!(case, InvalidBinary, status; "{}[{index}] is {form}", case.param(position).name);
     }
     Ok(())
 }
@@ -155,8 +178,11 @@ fn each_name(names: &str) -> impl Iterator<Item = &str> {
     names.split(';').filter(|name| !name.is_empty())
 }
 
-/// Asked for the names of no kernels, Intel's runtime refuses, and NVIDIA's driver crashes.
+/// The names of a program's kernels, if the call's status shows that it has been built.
 fn kernel_names(case: &Case<impl Objects>, program: Object) -> Option<String> {
+    // Intel's runtime calls a binary built from the start, and crashes if it is asked for its kernels before a build.
+    case.failed_with(&[CL_INVALID_KERNEL_NAME, CL_INVALID_VALUE])?;
+    // Asked for the names of no kernels, Intel's runtime refuses, and NVIDIA's driver crashes.
     match case.driver.info(program, query::CL_PROGRAM_NUM_KERNELS)? {
         0 => Some(String::new()),
         _ => case.driver.info(program, query::CL_PROGRAM_KERNEL_NAMES),
@@ -170,9 +196,13 @@ fn diagnose_kernel_name(case: &Case<impl Objects>, program: Object, wanted: &str
     if each_name(&names).count() > 1 {
         text += &format!("\nits kernels are: {}", listed(each_name(&names)));
     }
+    let has_function = |source: &str| tokens(source).windows(3).any(|words| words == ["void", wanted, "("]);
     match case.driver.info(program, query::CL_PROGRAM_SOURCE) {
-        Some(source) if tokens(&source).windows(3).any(|words| words == ["void", wanted, "("]) => {
+        Some(source) if has_function(&source) => {
             text += "\nits source has a function of that name, which lacks `kernel`, or which an #if leaves out";
+        }
+        Some(source) if has_function(&source.replace('/', " ")) => {
+            text += "\nits source has a function of that name in a comment: see whether the lines have kept their ends";
         }
         Some(source) if source.is_empty() && names.is_empty() => {
             text += "\nit has no source: see whether the file was read"

@@ -1,6 +1,9 @@
 //! Property lists.
 
-use super::values::{check_flags, diagnose_origin, diagnose_value, display};
+use super::{
+    handles::remark_on_pointee,
+    values::{check_flags, diagnose_origin, diagnose_value, display},
+};
 use crate::{
     Objects,
     case::{Case, broken},
@@ -80,7 +83,8 @@ fn check_value(case: &Case<impl Objects>, key: &str, ty: &Type, value: u64, fail
         let Some(status) = failure.or(case.failed_with(&[kind.invalid()])) else { return Ok(()) };
         if case.object(value, kind).is_none() && (value == 0 || case.objects.sees_all()) {
             broken!(case, InvalidProperty, status;
-                "the value of {key} is {}, which is no {}", case.name(value), kind.noun());
+                "the value of {key} is {}, which is no {}{}",
+                case.name(value), kind.noun(), remark_on_pointee(case, value, kind));
         }
     } else if let Some(status) = failure {
         if ty.name == types::cl_bool.name && value > 1 {

@@ -26,8 +26,7 @@ pub fn diagnose_query(case: &Case<impl Objects>) -> Checked {
     let Some(status) = case.failed_with(&[CL_INVALID_VALUE]) else { return Ok(()) };
     let (ty, number) = (info.params[name_position].ty, case.bits(name_position) as u32);
     let Some(name) = ty.group.and_then(|group| group.name_of(number)) else {
-        let elsewhere = QUERIES.iter().find(|query| query.value == number.into());
-        let remark = elsewhere.map(|query| format!("; it is {}, a {}", query.name, query.group)).unwrap_or_default();
+        let remark = remark_on_other_command(number).unwrap_or_default();
         broken!(case, UnknownQuery, status; "{number:#X} is no {} that the registry knows{remark}", ty.name);
     };
 
@@ -53,6 +52,14 @@ pub fn diagnose_query(case: &Case<impl Objects>) -> Checked {
         broken!(case, UnknownQuery, status; "the driver has no answer to {name} for this object");
     }
     Ok(())
+}
+
+/// The end of a sentence about a query's number, if another command takes that.
+fn remark_on_other_command(number: u32) -> Option<String> {
+    let query = QUERIES.iter().find(|query| query.value == number.into())?;
+    let takes_it = |info: &meta::Info| info.query.is_some_and(|position| info.params[position].ty.name == query.group);
+    let command = Command::ALL.iter().find(|command| takes_it(command.info()))?;
+    Some(format!("; it is {}, which {} takes", query.name, command.name()))
 }
 
 /// The size of the answer to a query, where it is not of a fixed size.
