@@ -54,7 +54,7 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Whether the one finding of a pretended failure tells only what its status does, and not what the row before asks for.
+/// Whether the one finding of a pretended failure tells only what its status does, and not the row before's cause.
 fn blames_no_rule(findings: &[Value], previous: &Row) -> bool {
     const TELLING_ONLY_THE_STATUS: [&str; 4] = ["unexplained", "refused", "out-of-resources", "failed-build"];
     let [finding] = findings else { return false };

@@ -1,7 +1,7 @@
 //! Reads the parameters of kernels from a SPIR-V module.
 //!
-//! Intel's runtime declares none for such a program, with any option. A module has the exact types, so they can stand for
-//! the driver's word. It does not tell whether an integer has a sign, and has names only if its compiler kept them.
+//! Intel's runtime declares none for such a program, with any option. A module has the exact types, so they can stand
+//! for the driver's word. It does not tell whether an integer has a sign, and has names only if its compiler kept them.
 
 use super::declaration::{ByKernel, Declaration};
 use clforge::sys::*;
