@@ -3,6 +3,7 @@
 
 mod callbacks;
 mod checker;
+mod inspection;
 mod kernel;
 mod loaders;
 mod objects;
@@ -19,6 +20,7 @@ use clforge::{
 };
 use clforge_cltrace::files::Tool;
 use clforge_support::{for_each_command, life, process::PerProcess};
+use inspection::Inspection;
 use plan::Plan;
 use std::{ffi::CStr, ptr};
 
@@ -62,7 +64,8 @@ clforge::layer! {
         #[inline(never)]
         fn around(&self, next: &Next, call: &mut Call) {
             life::around(call, #[inline(always)] |call| {
-                CHECKER.get_or_init(Checker::default).check(next, &self.plans[call.command() as usize], call);
+                let plan = &self.plans[call.command() as usize];
+                Inspection::begin(CHECKER.get_or_init(Checker::default), next, plan).check(call);
             });
         }
 

@@ -6,15 +6,13 @@ use clforge::{
     sys::meta::{Command, Handle, Info, Kind, Length, ParamRole, QUERIES, Query, Role},
 };
 use clforge_cltrace::handle_in;
+use clforge_explain::{self as explain, SetArgument};
 use clforge_support::objects::{self, Action};
 
 /// The kinds of command that programs call most have a way of their own through the checker.
 pub enum Path {
-    /// See [`Action::SetArgument`].
-    SetArgument {
-        index: usize,
-        bytes: Option<(usize, usize)>,
-    },
+    /// It sets an argument of the kernel that it takes first.
+    SetArgument(SetArgument),
     /// It retains or releases its only argument.
     Reference,
     /// It answers a query about single objects. These are the position of the query's name, and the queries that
@@ -56,6 +54,7 @@ impl HandleAnswer {
 pub struct Plan {
     pub path: Path,
     pub objects: objects::Plan,
+    pub rules: explain::Plan,
     /// Whether its first argument is an event.
     pub is_about_event: bool,
     /// Whether it puts a launch in a command buffer.
@@ -71,7 +70,7 @@ impl Plan {
         let (info, objects) = (command.info(), objects::Plan::of(command));
         let takes_one_handle_first = matches!(*objects.inputs, [input] if input.position == 0);
         let path = match objects.action {
-            Action::SetArgument { index, bytes } if takes_one_handle_first => Path::SetArgument { index, bytes },
+            _ if let Some(positions) = SetArgument::of(info) => Path::SetArgument(positions),
             Action::Retain | Action::Release if takes_one_handle_first => Path::Reference,
             Action::Query { name } if objects.inputs.iter().all(|input| input.count.is_none()) => {
                 Path::Query { name, handle_answers: HandleAnswer::all(info).unwrap_or_default() }
@@ -83,6 +82,7 @@ impl Plan {
         Self {
             path,
             objects,
+            rules: explain::Plan::of(command),
             is_about_event: info.position_of_handle(Handle::cl_event) == Some(0),
             records_launch: info.has(Role::Launches),
             has_end_callback,

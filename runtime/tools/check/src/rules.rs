@@ -1,12 +1,12 @@
 //! Puts each call to the rules, and turns what they or the checks of handles find into findings.
 
 use crate::{
-    checker::Checker,
+    inspection::Inspection,
     objects::{Fault, ObjectNames, with_history},
     report::{Id, Placed},
 };
 use clforge::{
-    layer::{Call, Next},
+    layer::Call,
     print::{Printer, Syntax},
     sys::{
         CL_SUCCESS,
@@ -14,7 +14,7 @@ use clforge::{
     },
 };
 use clforge_cltrace::render;
-use clforge_explain::{self as explain, Violation};
+use clforge_explain::{self as explain, Rules, Violation};
 use clforge_findings::{Finding, Kind, Severity, Shown};
 use clforge_support::{arguments::CallCopy, lock};
 
@@ -28,40 +28,45 @@ impl Broken {
     pub const NONE: Self = Self(None, None);
 }
 
-impl Checker {
-    /// Tests the rules. Gives `None` if one has stopped the call, which is then over and reported.
+impl Inspection<'_> {
     #[inline(always)]
-    pub fn before_call(&'static self, next: &Next, call: &mut Call) -> Option<Broken> {
-        let Some(violation) = self.rules.before(next, &self.live_objects(), call) else { return Some(Broken::NONE) };
-        if let Some(status) = violation.stop_with() {
-            call.fail(status);
-            self.explain(next, call, Broken(Some(violation), None));
-            return None;
-        }
+    pub fn rules<'r>(&'r self, call: &'r Call) -> Rules<'r, Self> {
+        Rules::new(self.next, self, call)
+    }
+
+    /// Acts on what the rules have found. The call may be failed here, so that the driver never sees it.
+    #[inline(always)]
+    pub fn before_call(&self, call: &mut Call, violation: Option<Box<Violation>>) -> Broken {
+        let Some(violation) = violation else { return Broken::NONE };
         let counter = self.announce(call, &violation);
-        Some(Broken(Some(violation), counter))
+        Broken(Some(violation), counter)
     }
 
     /// Makes the call unless it has been made, and reports a failure or a broken rule.
     #[inline(always)]
-    pub fn after_call(&'static self, next: &Next, call: &mut Call, broken: Broken) {
-        if call.proceed() != CL_SUCCESS || broken.0.is_some() || self.rules.follows_success(call.command()) {
-            self.explain(next, call, broken);
+    pub fn after_call(&self, call: &mut Call, broken: Broken) {
+        if call.proceed() != CL_SUCCESS || broken.0.is_some() {
+            self.explain(call, broken);
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn explain(&'static self, next: &Next, call: &Call, Broken(violation, counter): Broken) {
-        if let Some(finding) = self.rules.after(next, &self.live_objects(), call, violation) {
+    fn explain(&self, call: &Call, Broken(violation, counter): Broken) {
+        if let Some(finding) = self.rules(call).after(&self.plan.rules, violation) {
             self.report_rule(call, finding);
         }
         self.withdraw(Broken(None, counter));
     }
 
-    /// The driver may crash on a broken rule, so a finding is written before the call, and withdrawn when that returns.
+    /// The driver may crash on a broken rule, so the call is stopped, or else a finding is written before it, and
+    /// withdrawn when it returns.
     #[cold]
-    fn announce(&'static self, call: &Call, broken: &Violation) -> Option<Id> {
+    fn announce(&self, call: &mut Call, broken: &Violation) -> Option<Id> {
+        if let Some(status) = broken.stop_with() {
+            call.fail(status);
+            return None;
+        }
         let mut finding = self.of_rule(call, broken.finding_before_call(call.command()));
         finding.title += ", and did not return";
         self.begin_unfinished(finding)
@@ -69,7 +74,7 @@ impl Checker {
 
     /// Writes what to say if the process ends while the driver builds a program.
     #[cold]
-    pub fn announce_build(&'static self, call: &Call) -> Broken {
+    pub fn announce_build(&self, call: &Call) -> Broken {
         let title = format!("the process ended inside {}", call.command().name());
         let detail = "Unless it was interrupted, the driver has crashed on this program or its options.";
         let finding = Finding::new(Kind::EndedInBuild, Severity::Warning, title, detail.into());
@@ -91,7 +96,7 @@ impl Checker {
     }
 
     #[cold]
-    fn report_rule(&'static self, call: &Call, finding: explain::Finding) {
+    fn report_rule(&self, call: &Call, finding: explain::Finding) {
         let (info, mut finding) = (call.command().info(), self.of_rule(call, finding));
         if info.has(Role::Enqueues) || info.has(Role::Waits) {
             let is_wait =
@@ -101,7 +106,7 @@ impl Checker {
         self.report.add(finding);
     }
 
-    fn of_rule(&'static self, call: &Call, found: explain::Finding) -> Finding {
+    fn of_rule(&self, call: &Call, found: explain::Finding) -> Finding {
         let severity = match found.severity {
             explain::Severity::Error => Severity::Error,
             explain::Severity::Warning => Severity::Warning,
@@ -114,21 +119,21 @@ impl Checker {
     }
 
     #[cold]
-    pub fn stop(&'static self, call: &mut Call, Fault { mut finding, status }: Fault) {
+    pub fn stop(&self, call: &mut Call, Fault { mut finding, status }: Fault) {
         call.fail(status);
         finding.detail = "The call was stopped, since a driver can crash on it.".into();
         self.report.add(self.in_call(call, finding));
     }
 
     /// Adds the call that this thread is in, and its place.
-    pub fn in_call(&'static self, call: &Call, finding: Finding) -> Finding {
+    pub fn in_call(&self, call: &Call, finding: Finding) -> Finding {
         Finding { call: Some(self.call_text(call)), ..finding }.at(self.report.site(call.command()).place)
     }
 
-    pub fn call_text(&'static self, call: &Call) -> String {
+    pub fn call_text(&self, call: &Call) -> String {
         let mut text = format!("{}(", call.command().name());
         let mut printer =
-            Printer { out: &mut text, syntax: Syntax::Text, names: &mut ObjectNames(self, String::new()) };
+            Printer { out: &mut text, syntax: Syntax::Text, names: &mut ObjectNames(self.checker, String::new()) };
         render::arguments(&mut printer, call.command(), &CallCopy::of_inputs(call, PRINTED_BYTES).record());
         text + ")"
     }

@@ -95,7 +95,7 @@ impl<'a, O: Objects> Case<'a, O> {
 
     pub fn object_of_any_type(&self, address: u64) -> Option<Object> {
         // SAFETY: `Objects` lends only live objects, with their true type.
-        self.objects.with(address, |kind, _| unsafe { Object::new(kind, address) })
+        self.objects.find(address).map(|(kind, _)| unsafe { Object::new(kind, address) })
     }
 
     /// The call's first argument of this type, if that is a known object.
@@ -120,24 +120,13 @@ impl<'a, O: Objects> Case<'a, O> {
         params.flat_map(|param| self.handles(param)).filter_map(|address| self.object(address, kind)).collect()
     }
 
-    /// Fills `room` with the sizes that the argument at this position points to. It gives nothing for null, or where the
-    /// command has no such parameter.
-    #[inline(always)]
-    pub fn read_sizes<'r>(&self, position: Option<usize>, room: &'r mut [usize]) -> Checked<Option<&'r [usize]>> {
-        let Some(position) = position.filter(|&position| self.bits(position) != 0) else { return Ok(None) };
-        let (address, mut offset) = (self.bits(position), 0);
-        for size in room.iter_mut() {
-            *size = memory::word(address.wrapping_add(offset), WORD).ok_or_else(|| self.unreadable(position))? as usize;
-            offset += WORD as u64;
-        }
-        Ok(Some(room))
-    }
-
     /// The origin or the region that the argument at this position points to, unless that is null.
     pub fn triple(&self, position: usize) -> Checked<Option<[usize; 3]>> {
-        let mut triple = [0; 3];
-        let is_given = self.read_sizes(Some(position), &mut triple)?.is_some();
-        Ok(if is_given { Some(triple) } else { None })
+        if self.bits(position) == 0 {
+            return Ok(None);
+        }
+        // SAFETY: any bytes make three sizes.
+        unsafe { memory::value(self.bits(position)) }.map(Some).ok_or_else(|| self.unreadable(position))
     }
 
     /// The string that the argument at this position points to, if it can be read whole.

@@ -40,7 +40,6 @@ impl fmt::Debug for Facts {
 enum Known {
     Queue(Queue),
     Memory(Memory, Option<Box<Image>>),
-    Kernel(Box<Kernel>),
     Program(Box<ProgramDeclarations>),
 }
 
@@ -102,11 +101,12 @@ impl<O: Objects> Case<'_, O> {
     /// The handle of an object's context.
     #[inline(always)]
     pub fn context_of(&self, address: u64) -> Option<u64> {
-        let context = self.objects.with(address, |kind, facts| match facts.context.load(Relaxed) {
+        let (kind, facts) = self.objects.find(address)?;
+        let context = match facts.context.load(Relaxed) {
             NOT_ASKED => self.ask_context(kind, address, facts),
             context => context,
-        });
-        context.filter(|&context| context != NO_ANSWER)
+        };
+        if context == NO_ANSWER { None } else { Some(context) }
     }
 
     #[inline(never)]
@@ -119,37 +119,33 @@ impl<O: Objects> Case<'_, O> {
 
     #[inline(always)]
     pub fn queue(&self, address: u64) -> Option<Queue> {
-        self.with_known(address, |known| if let Known::Queue(queue) = known { Some(*queue) } else { None })
+        if let Known::Queue(queue) = self.known(address)? { Some(*queue) } else { None }
     }
 
     #[inline(always)]
     pub fn memory(&self, address: u64) -> Option<Memory> {
-        self.with_known(address, |known| if let Known::Memory(memory, _) = known { Some(*memory) } else { None })
+        if let Known::Memory(memory, _) = self.known(address)? { Some(*memory) } else { None }
     }
 
     pub fn image(&self, address: u64) -> Option<Image> {
-        self.with_known(address, |known| if let Known::Memory(_, Some(image)) = known { Some(**image) } else { None })
+        if let Known::Memory(_, Some(image)) = self.known(address)? { Some(**image) } else { None }
+    }
+
+    pub fn with_kernel<R>(&self, address: u64, look: impl FnOnce(&Kernel) -> R) -> Option<R> {
+        Some(look(&self.objects.kernel(address)?))
+    }
+
+    pub fn with_program<R>(&self, address: u64, look: impl FnOnce(&ProgramDeclarations) -> R) -> Option<R> {
+        if let Known::Program(program) = self.known(address)? { Some(look(program)) } else { None }
     }
 
     #[inline(always)]
-    pub fn with_kernel<R>(&self, address: u64, look: impl Fn(&Kernel) -> R) -> Option<R> {
-        self.with_known(address, |known| if let Known::Kernel(kernel) = known { Some(look(kernel)) } else { None })
-    }
-
-    pub fn with_program<R>(&self, address: u64, look: impl Fn(&ProgramDeclarations) -> R) -> Option<R> {
-        self.with_known(address, |known| if let Known::Program(program) = known { Some(look(program)) } else { None })
-    }
-
-    #[inline(always)]
-    fn with_known<R>(&self, address: u64, look: impl Fn(&Known) -> Option<R>) -> Option<R> {
-        self.objects.with(
-            address,
-            #[inline(always)]
-            |kind, facts| match facts.known.get() {
-                Some(known) => look(known.as_ref()?),
-                None => look(self.ask_known(kind, address, facts)?),
-            },
-        )?
+    fn known(&self, address: u64) -> Option<&Known> {
+        let (kind, facts) = self.objects.find(address)?;
+        match facts.known.get() {
+            Some(known) => known.as_deref(),
+            None => self.ask_known(kind, address, facts),
+        }
     }
 
     /// No lock is held while the driver is asked, so two threads may both ask.
@@ -160,7 +156,6 @@ impl<O: Objects> Case<'_, O> {
         let known = match kind {
             Handle::cl_command_queue => ask_queue(self.driver, object),
             Handle::cl_mem => ask_memory(self.driver, object),
-            Handle::cl_kernel => Kernel::ask(self, object).map(|kernel| Known::Kernel(Box::new(kernel))),
             Handle::cl_program => Some(Known::Program(Box::default())),
             _ => None,
         };

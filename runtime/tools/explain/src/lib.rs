@@ -19,26 +19,30 @@ use case::Case;
 use clforge::{
     layer::{Call, Next},
     rules::ArgumentKind,
-    sys::{
-        meta::{Command, Handle},
-        *,
-    },
+    sys::{meta::Handle, *},
 };
-use clforge_support::for_each_command;
+use driver::Object;
 pub use facts::Facts;
 pub use finding::{Finding, KINDS, Severity, Violation};
-pub use kernel::tokens;
-use plan::Plan;
-use std::ops::Range;
+pub use kernel::{Access, Argument, Function, Kernel, Setting, lasting_name};
+pub use plan::Plan;
+pub use rules::{
+    arguments::{Given, NewValue, SetArgument},
+    launch::{Launch, WorkSizes},
+};
+use std::{ops::Range, sync::Arc};
 
 /// The objects that a process has made, as a tracker knows them.
 ///
 /// # Safety
 ///
-/// `with` must lend only the facts of an object that is live, together with its true type: the driver is asked about it.
+/// `find` must lend only the facts of an object that is live, together with its true type: the driver is asked about it.
 pub unsafe trait Objects {
-    /// Lends the type and the facts of the object with this handle to `look`.
-    fn with<R>(&self, address: u64, look: impl Fn(Handle, &Facts) -> R) -> Option<R>;
+    /// The type and the facts of the object with this handle.
+    fn find(&self, address: u64) -> Option<(Handle, &Facts)>;
+
+    /// The kernel with this handle, if its [function](Rules::function_of) is known.
+    fn kernel(&self, address: u64) -> Option<Kernel<'_>>;
 
     /// What the object with this handle is called, such as `buffer#1`.
     fn name(&self, address: u64) -> Option<String>;
@@ -50,81 +54,76 @@ pub unsafe trait Objects {
     fn sees_all(&self) -> bool;
 }
 
-/// The rules of every command.
-pub struct Rules {
-    plans: Box<[Plan]>,
-}
+/// The rules, as they apply to one call. A method that looks for a broken rule gives the first that it finds.
+pub struct Rules<'a, O>(Case<'a, O>);
 
-impl Default for Rules {
-    fn default() -> Self {
-        Self { plans: for_each_command(Plan::of) }
-    }
-}
-
-impl Rules {
-    /// The first rule that a call is about to break.
+impl<'a, O: Objects> Rules<'a, O> {
+    /// The rules for a call.
     #[inline(always)]
-    pub fn before(&self, next: &Next, objects: &impl Objects, call: &Call) -> Option<Box<Violation>> {
-        let case = Case::new(next, objects, call, None);
-        for step in &self.plans[call.command() as usize].steps {
-            if let Err(violation) = step.check(&case) {
-                return Some(violation);
-            }
-        }
-        None
+    pub fn new(next: &'a Next, objects: &'a O, call: &'a Call<'a>) -> Self {
+        Self(Case::new(next, objects, call, None))
     }
 
-    /// Whether [`after`](Self::after) must see a call of this command that succeeds and breaks no rule.
+    /// Tests a call that is about to be made. A launch, and the setting of an argument, have further rules. The tracker
+    /// needs those calls' values too, so it reads them once and hands them in.
     #[inline(always)]
-    pub fn follows_success(&self, command: Command) -> bool {
-        self.plans[command as usize].effect.concerns_success()
+    pub fn before(&self, plan: &Plan) -> Option<Box<Violation>> {
+        plan.steps.iter().find_map(
+            #[inline(always)]
+            |step| step.check(&self.0).err(),
+        )
     }
 
-    /// Follows the effect of a call that has been made or stopped, and gives what there is to report. `broken` is what
-    /// [`before`](Self::before) gave. Any object that the call has made must be among `objects` by now.
-    pub fn after(
-        &self,
-        next: &Next,
-        objects: &impl Objects,
-        call: &Call,
-        broken: Option<Box<Violation>>,
-    ) -> Option<Finding> {
+    /// Tests the value that an argument is about to get.
+    #[inline(always)]
+    pub fn before_argument(&self, plan: &SetArgument, kernel: &Kernel, value: NewValue) -> Option<Box<Violation>> {
+        plan.check(&self.0, kernel, value).err()
+    }
+
+    /// Tests a launch that is about to be enqueued.
+    #[inline(always)]
+    pub fn before_launch(&self, plan: &Launch, kernel: &Kernel, sizes: &WorkSizes) -> Option<Box<Violation>> {
+        plan.check(&self.0, kernel, sizes).err()
+    }
+
+    /// What there is to report of a call that has been made or stopped. `broken` is what was found before it. Any
+    /// object that the call has made must be known by now.
+    pub fn after(self, plan: &Plan, broken: Option<Box<Violation>>) -> Option<Finding> {
+        let (call, command) = (self.0.call, self.0.call.command());
         let failure = match call.status()? {
             CL_SUCCESS => None,
-            _ if !failure::has_status(call.command()) => Some(CL_INVALID_VALUE),
+            _ if !failure::has_status(command) => Some(CL_INVALID_VALUE),
             status => Some(status),
         };
-        let (case, plan) = (Case::new(next, objects, call, failure), &self.plans[call.command() as usize]);
-        plan.effect.follow(&case);
+        let case = Case { failure, ..self.0 };
+        // A build that is refused may leave the earlier one in force.
+        if plan.builds_program && failure.is_some() {
+            case.with_program(case.bits(0), |declarations| declarations.start_afresh(None));
+        }
         match (failure, broken) {
             (None, None) => None,
             (None, Some(broken)) if broken.is_precaution() => None,
-            (None, Some(broken)) => Some(broken.finding_after_success(call.command())),
-            (Some(_), Some(broken)) if broken.stop_with().is_some() => Some(broken.finding_after_stop(call.command())),
+            (None, Some(broken)) => Some(broken.finding_after_success(command)),
+            (Some(_), Some(broken)) if broken.stop_with().is_some() => Some(broken.finding_after_stop(command)),
             (Some(status), _) => Some(failure::explain(&case, plan, status)),
         }
     }
 
-    /// Whether a kernel's parameter takes an object and not a value, if the driver declares that. The first answer for a
-    /// program may take as long as its build.
-    pub fn takes_object(
-        &self,
-        next: &Next,
-        objects: &impl Objects,
-        call: &Call,
-        kernel: u64,
-        index: usize,
-    ) -> Option<bool> {
-        let case = Case::new(next, objects, call, None);
-        let takes_object = |kernel: &kernel::Kernel| {
-            let parameter = &kernel.declared(&case, index)?.parameter;
-            Some(!parameter.takes(ArgumentKind::Value) && !parameter.takes(ArgumentKind::Local))
-        };
-        case.with_kernel(kernel, takes_object)?
+    /// The function of a new kernel with this name, if the driver tells enough about it.
+    ///
+    /// # Safety
+    ///
+    /// The kernel must be live.
+    pub unsafe fn function_of(&self, kernel: u64, name: &str) -> Option<Arc<Function>> {
+        // SAFETY: the kernel is live.
+        Function::of(&self.0, unsafe { Object::new(Handle::cl_kernel, kernel) }, name)
     }
 
-    /// The source of a kernel's program with the files that it includes, if it was made from one.
-    pub fn source_of(&self, next: &Next, objects: &impl Objects, call: &Call, kernel: u64) -> Option<String> {
-        Case::new(next, objects, call, None).with_kernel(kernel, |kernel| kernel.source().map(String::from))?
+    /// Whether a kernel's parameter takes an object and not a value, if the driver declares that. The first answer for a
+    /// program may take as long as its build.
+    pub fn takes_object(&self, kernel: u64, index: usize) -> Option<bool> {
+        let kernel = self.0.objects.kernel(kernel)?;
+        let parameter = &kernel.declared(&self.0, index)?.parameter;
+        Some(!parameter.takes(ArgumentKind::Value) && !parameter.takes(ArgumentKind::Local))
     }
 }

@@ -16,10 +16,10 @@ use clforge::sys::meta::{
 
 /// How to check one command.
 pub struct Plan {
-    pub steps: Box<[Step]>,
+    pub(crate) steps: Box<[Step]>,
     /// The further steps that run when a call has failed.
-    pub steps_after_failure: Box<[Step]>,
-    pub effect: Effect,
+    pub(crate) steps_after_failure: Box<[Step]>,
+    pub(crate) builds_program: bool,
 }
 
 /// One rule, or a few that need the same facts. A number is the position of a parameter.
@@ -41,17 +41,8 @@ pub enum Step {
     WritesBinaries,
 }
 
-/// What the rules must note of a call when it returns.
-#[derive(Clone, Copy)]
-pub enum Effect {
-    None,
-
-    SetsArgument(SetArgument),
-    ClonesKernel,
-    BuildsProgram,
-}
-
 impl Plan {
+    /// The plan for a command.
     pub fn of(command: Command) -> Self {
         let info = command.info();
         let (mut steps, mut steps_after_failure) = (Vec::new(), Vec::new());
@@ -105,8 +96,10 @@ impl Plan {
             add(true, Step::Transfer(transfer));
         }
         if let Some(launch) = launch {
-            // A recorded launch may get its arguments later.
-            add(info.has(Role::Enqueues), Step::Launch(launch));
+            steps_after_failure.insert(0, Step::Launch(launch));
+        }
+        if let Some(set_argument) = SetArgument::of(info) {
+            steps_after_failure.insert(0, Step::SetArgument(set_argument));
         }
 
         let takes = |kind| info.position_of_handle(kind) == Some(0);
@@ -121,18 +114,7 @@ impl Plan {
         if takes(Handle::cl_program) && info.query == Some(1) {
             steps.push(Step::WritesBinaries);
         }
-
-        let effect = if let Some(set_argument) = SetArgument::of(info) {
-            steps.push(Step::SetArgument(set_argument));
-            Effect::SetsArgument(set_argument)
-        } else if takes(Handle::cl_kernel) && matches!(info.returns.kind, Kind::Handle(Handle::cl_kernel)) {
-            Effect::ClonesKernel
-        } else if builds_program {
-            Effect::BuildsProgram
-        } else {
-            Effect::None
-        };
-        Self { steps: steps.into(), steps_after_failure: steps_after_failure.into(), effect }
+        Self { steps: steps.into(), steps_after_failure: steps_after_failure.into(), builds_program }
     }
 }
 
@@ -150,34 +132,11 @@ impl Step {
             Self::SubBuffer { flags, region } => new_memory::check_sub_buffer(case, flags, region),
             Self::NewImage { flags, host_memory, extent } => new_image::check(case, flags, host_memory, extent),
             Self::Transfer(ref transfer) => transfer.check(case),
-            Self::SetArgument(ref set_argument) => set_argument.check(case),
-            Self::Launch(ref launch) => launch.check(case),
+            Self::SetArgument(ref set_argument) => set_argument.diagnose(case),
+            Self::Launch(ref launch) => launch.diagnose(case),
             Self::Builds => builds::note_build(case),
             Self::ReadsBinaries => programs::warn_of_binaries(case),
             Self::WritesBinaries => programs::warn_of_room_for_binaries(case),
-        }
-    }
-}
-
-impl Effect {
-    #[inline(always)]
-    pub fn concerns_success(self) -> bool {
-        matches!(self, Self::ClonesKernel)
-    }
-
-    pub fn follow(&self, case: &Case<impl Objects>) {
-        match self {
-            Self::SetsArgument(set_argument) if case.failure.is_some() => set_argument.undo(case),
-            Self::ClonesKernel => {
-                let copy_to_clone =
-                    |source: &_| case.with_kernel(case.call.result_bits(), |clone| clone.copy_arguments(source));
-                case.with_kernel(case.bits(0), copy_to_clone);
-            }
-            // A build that is refused may leave the earlier one in force.
-            Self::BuildsProgram if case.failure.is_some() => {
-                case.with_program(case.bits(0), |declarations| declarations.start_afresh(None));
-            }
-            Self::None | Self::SetsArgument(_) | Self::BuildsProgram => {}
         }
     }
 }

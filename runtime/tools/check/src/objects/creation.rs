@@ -2,14 +2,13 @@
 
 use super::{Details, Memory, State, TrackedObject, name};
 use crate::{
-    checker::Checker,
-    kernel::Kernel,
+    inspection::Inspection,
     plan::HandleAnswer,
     report::Place,
     work::{Point, Shared},
 };
 use clforge::{
-    layer::{Call, Next},
+    layer::Call,
     query,
     sys::{
         meta::{Command, Handle, Kind, Param, ParamRole, Role, types},
@@ -20,7 +19,7 @@ use clforge_findings::Record;
 use clforge_support::{
     arguments::CallCopy,
     lock, memory,
-    objects::{Action, Lifetime, Plan, addresses},
+    objects::{Action, Lifetime, addresses},
     queries::{self, ask},
 };
 use rustc_hash::FxHashMap;
@@ -47,10 +46,10 @@ impl EarlyReferences {
     }
 }
 
-impl Checker {
+impl Inspection<'_> {
     /// Follows a retain or a release of a program that is not tracked, while a link is going on.
     #[cold]
-    pub fn count_early_reference(&'static self, call: &mut Call, action: &Action) {
+    pub fn count_early_reference(&self, call: &mut Call, action: &Action) {
         let mut balances = lock(&self.early_references.balances);
         let change = if *action == Action::Retain { 1 } else { -1 };
         // The link may have returned meanwhile.
@@ -73,14 +72,14 @@ impl Checker {
 
     /// Makes a call that returns an object and has a callback, and tracks the object.
     #[cold]
-    pub fn link(&'static self, next: &Next, plan: &Plan, call: &mut Call) {
+    pub fn link(&self, call: &mut Call) {
         self.early_references.links.fetch_add(1, AcqRel);
         call.proceed();
         let mut balances = lock(&self.early_references.balances);
         // If the callback has dropped the only reference, the program is gone, and the driver must not be asked about it.
         let balance = balances.remove(&call.result_bits()).unwrap_or(0);
         if balance >= 0 {
-            self.create(next, plan, call, None, None);
+            self.create(call, None, None);
             if let Some(program) = self.tracker.objects.get(call.result_bits()) {
                 // The callback may have made kernels, which keep it alive.
                 program.may_outlive_references.store(true, Relaxed);
@@ -96,16 +95,9 @@ impl Checker {
 
     /// Makes the call unless it has been made, and tracks what it hands out. `point` is its command, if it has enqueued one.
     #[inline(never)]
-    pub fn create(
-        &'static self,
-        next: &Next,
-        plan: &Plan,
-        call: &mut Call,
-        place: Option<Place>,
-        point: Option<Point>,
-    ) {
+    pub fn create(&self, call: &mut Call, place: Option<Place>, point: Option<Point>) {
         let (command, info) = (call.command(), call.command().info());
-        let parent = self.parent_for(plan, call);
+        let parent = self.parent_for(call);
         let is_list =
             [ParamRole::NewObjects, ParamRole::UnownedObjects].iter().any(|&role| info.position(role).is_some());
         let mut handles = smallvec::SmallVec::<[_; 1]>::new();
@@ -138,7 +130,7 @@ impl Checker {
                 }
             } else if is_owned {
                 let place = place.unwrap_or_else(|| self.report.site(command).place);
-                self.add_owned(next, call, kind, address, parent.as_ref(), place, point);
+                self.add_owned(call, kind, address, parent.as_ref(), place, point);
             } else {
                 self.add_permanent(kind, address, command);
             }
@@ -158,9 +150,9 @@ impl Checker {
     /// # Safety
     ///
     /// The context must be live.
-    unsafe fn add_devices_of(&'static self, next: &Next, context: cl_context, command: Command) {
+    unsafe fn add_devices_of(&self, context: cl_context, command: Command) {
         // SAFETY: the context is live.
-        for device in unsafe { ask(next, context, query::CL_CONTEXT_DEVICES) }.unwrap_or_default() {
+        for device in unsafe { ask(self.next, context, query::CL_CONTEXT_DEVICES) }.unwrap_or_default() {
             if self.tracker.objects.get(device.addr() as u64).is_none_or(|old| old.has_ended()) {
                 self.add_permanent(Some(Handle::cl_device_id), device.addr() as u64, command);
             }
@@ -168,12 +160,12 @@ impl Checker {
     }
 
     /// The object that what a call makes is made from.
-    fn parent_for(&'static self, plan: &Plan, call: &Call) -> Option<TrackedObject> {
+    fn parent_for(&self, call: &Call) -> Option<TrackedObject> {
         let counted = |address| self.tracker.objects.get(address).filter(|object| object.lifetime == Lifetime::Counted);
-        if let Some(storage) = plan.image_storage(call).and_then(|(_, address)| counted(address)) {
+        if let Some(storage) = self.plan.objects.image_storage(call).and_then(|(_, address)| counted(address)) {
             return Some(storage);
         }
-        let first = plan.inputs.first()?;
+        let first = self.plan.objects.inputs.first()?;
         if first.count.is_none() {
             return counted(call.bits(first.position));
         }
@@ -184,10 +176,8 @@ impl Checker {
         None
     }
 
-    #[allow(clippy::too_many_arguments)]
     fn add_owned(
-        &'static self,
-        next: &Next,
+        &self,
         call: &mut Call,
         kind: Option<Handle>,
         address: u64,
@@ -205,12 +195,12 @@ impl Checker {
                 }
                 Some(Handle::cl_event) => point.map_or(State::None, State::Event),
                 Some(Handle::cl_command_queue) => {
-                    let properties = ask(next, handle, query::CL_QUEUE_PROPERTIES).unwrap_or(0);
+                    let properties = ask(self.next, handle, query::CL_QUEUE_PROPERTIES).unwrap_or(0);
                     State::Queue(
                         lock(&self.schedule).order.add_queue(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0),
                     )
                 }
-                Some(Handle::cl_mem) => match Memory::ask(next, handle, parent) {
+                Some(Handle::cl_mem) => match Memory::ask(self.next, handle, parent) {
                     Some((memory, used)) => {
                         host_memory = used;
                         State::Memory(memory)
@@ -218,10 +208,9 @@ impl Checker {
                     None => State::None,
                 },
                 Some(Handle::cl_context) if command.info().params.iter().any(is_device_type) => {
-                    self.add_devices_of(next, handle, command);
+                    self.add_devices_of(handle, command);
                     State::None
                 }
-                Some(Handle::cl_program) => State::Program(Box::default()),
                 Some(Handle::cl_kernel) => {
                     let mut source = None;
                     // A clone belongs to its source's program.
@@ -230,7 +219,7 @@ impl Checker {
                     {
                         (source, parent) = (Some(&**kernel), original.parent.as_ref());
                     }
-                    State::Kernel(Box::new(Kernel::ask(next, handle, &self.kernel_names, source)))
+                    State::Kernel(Box::new(self.new_kernel(call, handle, source)))
                 }
                 _ => State::None,
             }
@@ -262,7 +251,7 @@ impl Checker {
     /// A driver answers a query only with live objects. If we took one for ended, either the driver holds a
     /// reference that we cannot see, or an object that we never saw made has taken the address.
     #[inline(never)]
-    pub fn follow_answer(&'static self, call: &mut Call, answer: &HandleAnswer) {
+    pub fn follow_answer(&self, call: &mut Call, answer: &HandleAnswer) {
         const WORD: usize = size_of::<usize>();
         if call.proceed() != CL_SUCCESS || call.bits(answer.output) == 0 {
             return;
@@ -276,7 +265,7 @@ impl Checker {
         for address in
             memory::words(call.bits(answer.output), WORD, size as usize / WORD).take_while(|&address| address != 0)
         {
-            match self.tracker.objects.borrow(address).filter(|object| object.has_ended()) {
+            match self.object(address).filter(|object| object.has_ended()) {
                 Some(object) if object.kind == Some(answer.kind) => object.may_outlive_references.store(true, Relaxed),
                 Some(object) => self.tracker.objects.remove(&object),
                 None => {}

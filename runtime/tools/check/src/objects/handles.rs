@@ -3,17 +3,15 @@
 //! A call is stopped only if a handle is surely dangling or of another type, for then a driver's behaviour is undefined.
 
 use super::{Details, State, TrackedObject, name, with_history};
-use crate::{
-    checker::Checker,
-    kernel::{Kernel, Value},
-};
+use crate::{inspection::Inspection, kernel::Kernel};
 use clforge::{
-    layer::{Call, Next},
+    layer::Call,
     sys::{
         meta::{Handle, ParamRole, Role},
         *,
     },
 };
+use clforge_explain::{SetArgument, Setting};
 use clforge_findings::{Finding, Kind, Severity};
 use clforge_support::{
     handle_map::Loan,
@@ -50,11 +48,11 @@ pub fn status_for(call: &Call, input: &Input) -> cl_int {
     if is_wait_list { CL_INVALID_EVENT_WAIT_LIST } else { input.kind.invalid() }
 }
 
-impl Checker {
+impl Inspection<'_> {
     /// Checks one handle, and gives its object if that is known and good.
     #[inline(always)]
-    pub fn validate(&'static self, call: &Call, input: &Input, address: u64) -> Checked<Option<Loan<Object<Details>>>> {
-        match self.tracker.objects.borrow(address) {
+    pub fn validate(&self, call: &Call, input: &Input, address: u64) -> Checked<Option<Loan<'_, Object<Details>>>> {
+        match self.object(address) {
             Some(object) if object.kind == Some(input.kind) && object.is_usable() => return Ok(Some(object)),
             _ if address == 0 => {}
             _ => self.judge_handle(call, input, address)?,
@@ -64,12 +62,7 @@ impl Checker {
 
     /// Checks the handles of a list, and shows `visit` their objects. Tells whether it knows them all.
     #[inline(always)]
-    pub fn validate_list(
-        &'static self,
-        call: &Call,
-        input: &Input,
-        mut visit: impl FnMut(&TrackedObject),
-    ) -> Checked<bool> {
+    pub fn validate_list(&self, call: &Call, input: &Input, mut visit: impl FnMut(&TrackedObject)) -> Checked<bool> {
         for address in addresses(call, input.position, input.count) {
             // A driver stops at the first bad element. What follows one may be no part of the list.
             let Some(object) = self.validate(call, input, address)? else { return Ok(false) };
@@ -79,7 +72,7 @@ impl Checker {
     }
 
     #[cold]
-    fn judge_handle(&'static self, call: &Call, input: &Input, address: u64) -> Checked {
+    fn judge_handle(&self, call: &Call, input: &Input, address: u64) -> Checked {
         let (info, kind) = (call.command().info(), input.kind);
         let Some(object) = &self.tracker.objects.get(address) else {
             return self.judge_unknown_handle(call, input, address);
@@ -105,13 +98,7 @@ impl Checker {
     /// An object that has ended may have a successor at its address, if the program can make one unseen. Then this
     /// warns, and forgets the object.
     #[cold]
-    pub fn stop_if_certain(
-        &'static self,
-        call: &Call,
-        finding: Finding,
-        object: &TrackedObject,
-        status: cl_int,
-    ) -> Checked {
+    pub fn stop_if_certain(&self, call: &Call, finding: Finding, object: &TrackedObject, status: cl_int) -> Checked {
         self.look_for_unseen_loader();
         if self.sees_all() || !object.has_ended() {
             return Err(Box::new(Fault { finding, status }));
@@ -125,25 +112,17 @@ impl Checker {
         Ok(())
     }
 
-    fn warn(&'static self, call: &Call, finding: Finding, doubt: &str) {
+    fn warn(&self, call: &Call, finding: Finding, doubt: &str) {
         self.report.add(self.in_call(call, Finding { severity: Severity::Warning, detail: doubt.into(), ..finding }));
     }
 
     /// Judges an argument whose bytes are the handle of an object that has ended. They may as well be a number: the
     /// host's addresses come from the same heap as handles.
     #[cold]
-    pub fn judge_ended_argument(
-        &'static self,
-        next: &Next,
-        call: &Call,
-        index: usize,
-        bytes: usize,
-        address: u64,
-    ) -> Checked {
-        let Some(object) = &self.tracker.objects.get(address) else { return Ok(()) };
-        let finding = misuse(Kind::UseAfterRelease, call.command().info().params[bytes].name, object);
+    pub fn judge_ended_argument(&self, call: &Call, positions: &SetArgument, object: &TrackedObject) -> Checked {
+        let finding = misuse(Kind::UseAfterRelease, call.command().info().params[positions.value].name, object);
         let status = object.kind.map_or(CL_INVALID_VALUE, Handle::invalid);
-        match self.rules.takes_object(next, &self.live_objects(), call, call.bits(0), index) {
+        match self.rules(call).takes_object(call.bits(0), call.bits(positions.index) as usize) {
             Some(true) => return self.stop_if_certain(call, finding, object, status),
             Some(false) => {}
             None => self.warn(call, finding, UNKNOWN_PARAMETER),
@@ -153,23 +132,19 @@ impl Checker {
 
     /// Checks that the objects among a kernel's arguments still live.
     #[inline(always)]
-    pub fn validate_launch(&'static self, next: &Next, call: &Call, object: &TrackedObject) -> Checked {
-        let State::Kernel(kernel) = &object.details.state else { return Ok(()) };
-        for (index, value) in kernel.memory_arguments() {
-            match value {
-                Value::Object { address, serial } => {
-                    let found = self.tracker.objects.with(address, |it| {
-                        let is_same = it.serial == serial && it.is_usable();
-                        (is_same, matches!(&it.details.state, State::Memory(memory) if memory.uses_large_host_block))
-                    });
-                    match found {
-                        Some((true, false)) => {}
-                        Some((true, true)) => self.check_host_block(call, address),
-                        _ => self.judge_launch(next, call, object, kernel, index, serial)?,
+    pub fn validate_launch(&self, call: &Call, object: &TrackedObject, kernel: &Kernel) -> Checked {
+        for (index, argument) in kernel.arguments.iter().enumerate() {
+            match argument.get() {
+                Setting::Object { address, serial } => match self.object(address) {
+                    Some(found) if found.serial == serial && found.is_usable() => {
+                        if matches!(&found.details.state, State::Memory(memory) if memory.uses_large_host_block) {
+                            self.check_host_block(call, address);
+                        }
                     }
-                }
-                Value::Address(address) => self.validate_address(call, object, index, address)?,
-                Value::Number(_) => {}
+                    _ => self.judge_launch(call, object, kernel, index, serial)?,
+                },
+                Setting::Address(address) => self.validate_address(call, object, index, address)?,
+                _ => {}
             }
         }
         Ok(())
@@ -177,8 +152,8 @@ impl Checker {
 
     /// Stops a launch whose argument is a block of shared memory that was freed after it was set.
     #[inline(never)]
-    fn validate_address(&'static self, call: &Call, kernel: &TrackedObject, index: usize, address: u64) -> Checked {
-        match self.tracker.blocks.borrow(address) {
+    fn validate_address(&self, call: &Call, kernel: &TrackedObject, index: usize, address: u64) -> Checked {
+        match self.block(address) {
             Some(block) if block.has_ended() => {
                 let finding = misuse(Kind::UseAfterRelease, &format!("argument {index} of {}", name(kernel)), &block);
                 self.stop_if_certain(call, finding, &block, CL_INVALID_KERNEL_ARGS)
@@ -189,8 +164,8 @@ impl Checker {
 
     /// Forgets a freed block whose address the driver has accepted as an argument: other memory is there now.
     #[inline(never)]
-    pub fn note_address_argument(&'static self, address: u64) {
-        if let Some(block) = self.tracker.blocks.borrow(address)
+    pub fn note_address_argument(&self, address: u64) {
+        if let Some(block) = self.block(address)
             && block.has_ended()
         {
             self.tracker.blocks.remove(&block);
@@ -198,15 +173,7 @@ impl Checker {
     }
 
     #[cold]
-    fn judge_launch(
-        &'static self,
-        next: &Next,
-        call: &Call,
-        object: &TrackedObject,
-        kernel: &Kernel,
-        index: usize,
-        serial: u32,
-    ) -> Checked {
+    fn judge_launch(&self, call: &Call, object: &TrackedObject, kernel: &Kernel, index: usize, serial: u32) -> Checked {
         let what = format!("argument {index} of {}", name(object));
         let finding = match self.tracker.remembered(serial) {
             Some(argument) => misuse(Kind::UseAfterRelease, &what, &argument),
@@ -215,13 +182,13 @@ impl Checker {
                 Finding::new(Kind::UseAfterRelease, Severity::Error, title, String::new())
             }
         };
-        match self.rules.takes_object(next, &self.live_objects(), call, object.address, index) {
+        match self.rules(call).takes_object(object.address, index) {
             Some(true) => return Err(Box::new(Fault { finding, status: CL_INVALID_KERNEL_ARGS })),
             Some(false) => {}
             // Its bytes were the handle of a live object when it was set, which is no coincidence.
             None => self.report.add(self.in_call(call, finding)),
         }
-        kernel.forget_argument(index);
+        kernel.arguments[index].set(Setting::Number(0));
         Ok(())
     }
 }

@@ -1,12 +1,13 @@
 //! What is kept of a buffer or an image. The driver is asked once, so that no question is put to it under a lock of ours.
 
 use super::{State, TrackedObject};
-use crate::work::Access;
+
 use clforge::{
     layer::Next,
     query,
     sys::{meta::Handle, *},
 };
+use clforge_explain::Access;
 use clforge_support::{memory, queries::ask};
 use std::ops::Range;
 

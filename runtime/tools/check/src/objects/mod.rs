@@ -9,7 +9,8 @@ mod unknown;
 
 use crate::{
     checker::Checker,
-    kernel::{Kernel, Program},
+    inspection::Inspection,
+    kernel::Kernel,
     report::{Id, Place, Placed},
     work::{Point, Queue},
 };
@@ -18,7 +19,7 @@ use clforge::{
     printable,
     sys::meta::Handle,
 };
-use clforge_explain::{Facts, Objects};
+use clforge_explain::{self as explain, Facts, Objects};
 use clforge_findings::Finding;
 use clforge_support::{lock, objects::ObjectRef};
 pub use creation::EarlyReferences;
@@ -48,7 +49,6 @@ pub enum State {
     None,
     Queue(Queue),
     Memory(Memory),
-    Program(Box<Program>),
     Kernel(Box<Kernel>),
     Event(Point),
     UserEvent(Point),
@@ -56,7 +56,7 @@ pub enum State {
 
 // With the allocator's header and its slot in the map, an object must stay within 200 bytes.
 const _: () =
-    assert!(size_of::<clforge_support::handle_map::Entry<clforge_support::objects::Object<Details>>>() <= 120);
+    assert!(size_of::<clforge_support::handle_map::Entry<clforge_support::objects::Object<Details>>>() <= 136);
 
 /// Such as `buffer#2`, or `kernel#1(blur)`.
 pub fn name(object: &TrackedObject) -> String {
@@ -73,30 +73,32 @@ pub fn with_history(finding: Finding, object: &TrackedObject) -> Finding {
     finding.see(format!("{name} was created"), object.details.created).see(format!("{name} was released"), released)
 }
 
-/// The objects that the program may use, as the rules see them.
-pub struct LiveObjects(&'static Checker);
-
 // SAFETY: an object that is usable is held by the program or by the driver, and has the type that it was made with.
-unsafe impl Objects for LiveObjects {
+unsafe impl Objects for Inspection<'_> {
     #[inline(always)]
-    fn with<R>(&self, address: u64, look: impl Fn(Handle, &Facts) -> R) -> Option<R> {
-        self.0.tracker.objects.with(
-            address,
-            #[inline(always)]
-            |object| if object.is_usable() { Some(look(object.kind?, &object.details.facts)) } else { None },
-        )?
+    fn find(&self, address: u64) -> Option<(Handle, &Facts)> {
+        let object = self.object(address)?.entry();
+        if object.is_usable() { Some((object.kind?, &object.details.facts)) } else { None }
+    }
+
+    fn kernel(&self, address: u64) -> Option<explain::Kernel<'_>> {
+        let object = self.object(address)?.entry();
+        match &object.details.state {
+            State::Kernel(kernel) if object.is_usable() => kernel.for_rules(),
+            _ => None,
+        }
     }
 
     fn name(&self, address: u64) -> Option<String> {
-        self.0.name_of(address)
+        self.name_of(address)
     }
 
     fn shared_block(&self, address: u64) -> Option<Range<u64>> {
-        lock(&self.0.schedule).host.block_at(address)
+        lock(&self.schedule).host.block_at(address)
     }
 
     fn sees_all(&self) -> bool {
-        self.0.sees_all()
+        self.checker.sees_all()
     }
 }
 
@@ -111,11 +113,6 @@ impl Names for ObjectNames {
 }
 
 impl Checker {
-    #[inline(always)]
-    pub fn live_objects(&'static self) -> LiveObjects {
-        LiveObjects(self)
-    }
-
     pub fn name_of(&'static self, address: u64) -> Option<String> {
         self.tracker.objects.with(address, name)
     }

@@ -4,7 +4,7 @@ use super::{
     State, TrackedObject,
     handles::{Checked, Fault, misuse},
 };
-use crate::{checker::Checker, report::Id};
+use crate::{inspection::Inspection, report::Id};
 use clforge::{
     layer::Call,
     sys::{meta::Handle, *},
@@ -19,7 +19,7 @@ use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
 };
 
-impl Checker {
+impl Inspection<'_> {
     #[inline(always)]
     pub fn retain(&self, object: &TrackedObject) {
         if object.retain() == 0
@@ -32,7 +32,7 @@ impl Checker {
     /// Drops a reference, and makes the call. It counts before the driver does, because another thread may get the
     /// address as soon as the driver has freed it.
     #[inline(always)]
-    pub fn release(&'static self, call: &mut Call, object: &TrackedObject) -> Checked {
+    pub fn release(&self, call: &mut Call, object: &TrackedObject) -> Checked {
         if object.lifetime == Lifetime::Counted {
             let ended = self.drop_reference(call, 0, object)?;
             if call.proceed() != CL_SUCCESS {
@@ -46,7 +46,7 @@ impl Checker {
 
     /// Frees blocks of shared memory, and makes the call.
     #[inline(never)]
-    pub fn free(&'static self, call: &mut Call, position: usize, count: Option<usize>) -> Checked {
+    pub fn free(&self, call: &mut Call, position: usize, count: Option<usize>) -> Checked {
         let mut freed = Vec::new();
         let mut blocks = addresses(call, position, count).filter_map(|address| self.tracker.blocks.get(address));
         let checked = blocks.try_for_each(|block| {
@@ -65,7 +65,7 @@ impl Checker {
 
     /// Returns how many objects end with the reference.
     #[inline(always)]
-    fn drop_reference(&'static self, call: &Call, position: usize, object: &TrackedObject) -> Checked<usize> {
+    fn drop_reference(&self, call: &Call, position: usize, object: &TrackedObject) -> Checked<usize> {
         match object.release() {
             None => self.judge_double_release(call, position, object).map(|()| 0),
             Some(released) if released.references > 0 => Ok(0),
@@ -77,12 +77,7 @@ impl Checker {
     }
 
     #[cold]
-    fn judge_double_release(
-        &'static self,
-        call: &Call,
-        position: usize,
-        object: &TrackedObject,
-    ) -> Result<(), Box<Fault>> {
+    fn judge_double_release(&self, call: &Call, position: usize, object: &TrackedObject) -> Result<(), Box<Fault>> {
         let finding = misuse(Kind::DoubleRelease, call.command().info().params[position].name, object);
         self.stop_if_certain(call, finding, object, object.kind.map_or(CL_INVALID_VALUE, Handle::invalid))
     }

@@ -1,7 +1,7 @@
 //! Judges a handle that was never seen made. It is either garbage, or an object that the program has got unseen.
 
 use super::{Checked, Fault, handles::status_for};
-use crate::{checker::Checker, report::Id};
+use crate::{inspection::Inspection, report::Id};
 use clforge::{
     layer::Call,
     sys::{meta::Handle, *},
@@ -42,11 +42,11 @@ fn is_always_seen_made(kind: Handle) -> bool {
     !matches!(kind, Handle::cl_platform_id | Handle::cl_device_id | Handle::cl_event)
 }
 
-impl Checker {
+impl Inspection<'_> {
     /// Stops the call if the handle points nowhere. If it only looks unlike an object, a driver may have several
     /// tables, so the call goes through, and the finding is for the case that it crashes.
     #[cold]
-    pub(super) fn judge_unknown_handle(&'static self, call: &Call, input: &Input, address: u64) -> Checked {
+    pub(super) fn judge_unknown_handle(&self, call: &Call, input: &Input, address: u64) -> Checked {
         let mut announced = IN_THIS_CALL.get().and_then(|earlier| earlier.announced);
         let (first_word, tables) = (memory::word(address, WORD), lock(&self.dispatch_tables.0));
         let is_suspect = !tables.is_empty() && first_word.is_none_or(|word| !tables.contains(&word));
@@ -70,15 +70,15 @@ impl Checker {
 
     /// Ends what `judge_unknown_handle` has begun, if this call had such a handle.
     #[inline(always)]
-    pub fn settle_unknown_handles(&'static self, inputs: &[Input], call: &Call) {
+    pub fn settle_unknown_handles(&self, call: &Call) {
         if let Some(unknown) = IN_THIS_CALL.get() {
-            self.settle(unknown, inputs, call);
+            self.settle(unknown, call);
         }
     }
 
     /// If the driver has accepted an object that we never saw made, the program has a way to it that passes us by.
     #[cold]
-    fn settle(&'static self, unknown: UnknownHandle, inputs: &[Input], call: &Call) {
+    fn settle(&self, unknown: UnknownHandle, call: &Call) {
         IN_THIS_CALL.set(None);
         if let Some(counter) = unknown.announced {
             self.report.counters.end(counter);
@@ -90,7 +90,7 @@ impl Checker {
             let mut handles = addresses(call, input.position, input.count);
             is_always_seen_made(input.kind) && handles.any(|address| self.tracker.objects.get(address).is_none())
         };
-        if let Some(input) = inputs.iter().find(is_unknown) {
+        if let Some(input) = self.plan.objects.inputs.iter().find(is_unknown) {
             self.lose_sight(format!(
                 "{} was given a {} that was made unseen: before a fork, or through a library that loads no layers",
                 call.command().name(),

@@ -135,7 +135,7 @@ impl HostMemory {
                 format!("{work} sends the bytes at {} while {} may still be writing them", source.parameter, read.work);
             let detail = "Nothing orders the two. Wait for the first one's event, or make it blocking.";
             let finding = Finding::new(Kind::UnorderedCommands, Severity::Error, title, detail.into());
-            report.add(finding.at(work.place()).see("the first was enqueued", read.work.place()));
+            report.add(finding.at(work.place).see("the first was enqueued", read.work.place));
         }
     }
 
@@ -306,7 +306,7 @@ impl Transfer {
         );
         let detail =
             "Until then the program must neither change nor free them. Wait for its event first, or make it blocking.";
-        Finding::new(kind, Severity::Error, title, detail.into()).at(self.work.place())
+        Finding::new(kind, Severity::Error, title, detail.into()).at(self.work.place)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Finds memory that the program frees while the driver still has a use for it.
 
 use crate::{
-    checker::Checker,
+    inspection::Inspection,
     objects::{TrackedObject, with_history},
     report::Placed,
 };
@@ -9,22 +9,22 @@ use clforge::layer::Call;
 use clforge_findings::{Finding, Kind, Severity};
 use clforge_support::{lock, memory};
 
-impl Checker {
+impl Inspection<'_> {
     /// Reports a block of shared memory that is about to be freed under a command.
-    pub fn check_block_is_idle(&'static self, call: &Call, block: &TrackedObject) {
+    pub fn check_block_is_idle(&self, call: &Call, block: &TrackedObject) {
         let schedule = lock(&self.schedule);
         let Some(work) = schedule.uses.unfinished_work(&schedule.order, block.serial) else { return };
         drop(schedule);
         let title = format!("{} was freed while {work} may still be using it", block.name);
         let detail = "The call waits for no command. Wait first, or free the block with clEnqueueSVMFree.";
         let finding = Finding::new(Kind::HostMemoryFreed, Severity::Error, title, detail.into());
-        self.report.add(self.in_call(call, finding).see("that command was enqueued", work.place()));
+        self.report.add(self.in_call(call, finding).see("that command was enqueued", work.place));
     }
 
     /// Reports a command's `CL_MEM_USE_HOST_PTR` object whose memory is gone. The driver is likely to crash on it.
     #[inline(never)]
-    pub fn check_host_block(&'static self, call: &Call, handle: u64) {
-        let Some(object) = self.tracker.objects.borrow(handle) else { return };
+    pub fn check_host_block(&self, call: &Call, handle: u64) {
+        let Some(object) = self.object(handle) else { return };
         let start = lock(&self.schedule).host.start_of_shared(object.serial);
         if start.is_some_and(|start| !memory::is_readable(start)) {
             let title =

@@ -8,7 +8,7 @@ use super::{
     uses::{GivenAs, Share, Target},
 };
 use crate::{
-    checker::Checker,
+    inspection::Inspection,
     objects::{State, TrackedObject, with_history},
     report::{Placed, Site},
 };
@@ -17,11 +17,11 @@ use clforge_cltrace::ObjectName;
 use clforge_findings::{Finding, Kind, Severity};
 use std::ops::Range;
 
-impl Checker {
+impl Inspection<'_> {
     /// `declared` is what the kernel does with the parameter.
     #[inline(always)]
     pub(super) fn add_object_argument(
-        &'static self,
+        &self,
         schedule: &mut Schedule,
         point: Point,
         work: Work,
@@ -29,7 +29,7 @@ impl Checker {
         handle: u64,
         declared: Access,
     ) {
-        let Some(object) = self.tracker.objects.borrow(handle) else { return };
+        let Some(object) = self.object(handle) else { return };
         let State::Memory(memory) = &object.details.state else { return };
         let (storage, access) = (memory.storage(&object), memory.kernel_access.unwrap_or(declared));
         if (declared, access) == (Access::Writes, Access::Reads) {
@@ -75,7 +75,7 @@ impl Checker {
 
     #[inline(always)]
     pub(super) fn add_other_job(
-        &'static self,
+        &self,
         schedule: &mut Schedule,
         plan: &WorkPlan,
         call: &Call,
@@ -142,7 +142,7 @@ impl Checker {
                     add_use(schedule, target);
                 }
             }
-            Job::Launch { .. } | Job::Order { .. } | Job::Unknown | Job::Wait => {}
+            Job::Launch(_) | Job::Order { .. } | Job::Unknown | Job::Wait => {}
         }
         if is_blocking {
             schedule.end(&self.report, point);
@@ -157,12 +157,12 @@ impl Checker {
 
     /// What an operand touches, if it is a memory object or lies in a block of coarse-grained shared memory.
     #[inline(always)]
-    pub(super) fn target(&'static self, schedule: &Schedule, call: &Call, operand: &Operand) -> Option<Target> {
+    pub(super) fn target(&self, schedule: &Schedule, call: &Call, operand: &Operand) -> Option<Target> {
         let (bits, access) =
             (call.bits(operand.position), if operand.is_written { Access::Writes } else { Access::Reads });
         let given_as = GivenAs::DeviceMemory;
         if operand.is_object {
-            let object = self.tracker.objects.borrow(bits)?;
+            let object = self.object(bits)?;
             let State::Memory(memory) = &object.details.state else { return None };
             let area = self.area(call, operand, memory.start..memory.end)?;
             return Some(Target { storage: memory.storage(&object), name: object.name, area, access, given_as });
@@ -172,18 +172,16 @@ impl Checker {
         Some(Target { storage, name, area, access, given_as })
     }
 
-    pub(super) fn host_area(&'static self, call: &Call, operand: &Operand) -> Option<Area> {
+    pub(super) fn host_area(&self, call: &Call, operand: &Operand) -> Option<Area> {
         let address = call.bits(operand.position);
         self.area(call, operand, address..address)
     }
 
     #[inline(always)]
-    fn area(&'static self, call: &Call, operand: &Operand, whole: Range<u64>) -> Option<Area> {
-        Area::of(call, operand, whole, |position| {
-            match &self.tracker.objects.borrow(call.bits(position))?.details.state {
-                State::Memory(image) => Some(image.pixels()),
-                _ => None,
-            }
+    fn area(&self, call: &Call, operand: &Operand, whole: Range<u64>) -> Option<Area> {
+        Area::of(call, operand, whole, |position| match &self.object(call.bits(position))?.details.state {
+            State::Memory(image) => Some(image.pixels()),
+            _ => None,
         })
     }
 }
@@ -193,7 +191,7 @@ impl Checker {
 fn write_to_read_only(work: Work, object: &TrackedObject) -> Finding {
     let title = format!("{work} writes {}, which was made with CL_MEM_READ_ONLY", object.name);
     let detail = "A driver may drop what is written, or crash. It is no mistake if that statement never runs.";
-    with_history(Finding::new(Kind::WriteToReadOnly, Severity::Warning, title, detail.into()).at(work.place()), object)
+    with_history(Finding::new(Kind::WriteToReadOnly, Severity::Warning, title, detail.into()).at(work.place), object)
 }
 
 /// A transfer is taken to be free to run unless a user event is as close as this.

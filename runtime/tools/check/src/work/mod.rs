@@ -13,9 +13,10 @@ mod waits;
 use crate::{
     callbacks,
     checker::Checker,
-    kernel::Value,
+    inspection::Inspection,
+    kernel::Kernel,
     objects::{State, TrackedObject},
-    report::{Id, Place, Site},
+    report::{Place, Site},
 };
 use clforge::{
     layer::Call,
@@ -25,47 +26,33 @@ use clforge::{
         *,
     },
 };
-use clforge_support::{lock, memory};
+use clforge_explain::{Access, Setting};
+use clforge_support::lock;
 pub use host_memory::Shared;
 use order::Points;
 pub use order::{Point, Queue};
-use plan::Job;
-pub use plan::WorkPlan;
+pub use plan::{Job, WorkPlan};
 pub use schedule::Schedule;
 use std::fmt;
-pub use uses::Access;
 use uses::Share;
 use waits::{Wait, Waiter};
 
 /// What a command does.
-pub enum Label {
-    Kernel(&'static str),
+#[derive(Clone, Copy)]
+enum Label {
+    Kernel(&'static String),
     Command(Command),
 }
 
-/// A command, as a finding names it. One is stored for each use of memory, so it has just two words.
+/// A command, as a finding names it.
 #[derive(Clone, Copy)]
 pub struct Work {
-    label: &'static Label,
-    /// Its queue's number in the upper half, and its place in the lower.
-    origin: u64,
+    label: Label,
+    queue_number: u32,
+    place: Place,
 }
 
 impl Work {
-    #[inline(always)]
-    fn new(label: &'static Label, queue_number: u64, place: Place) -> Self {
-        Self { label, origin: queue_number << 32 | u64::from(place.map_or(0, Id::get)) }
-    }
-
-    #[inline(always)]
-    fn place(self) -> Place {
-        Id::new(self.origin as u32)
-    }
-
-    fn queue_number(self) -> u64 {
-        self.origin >> 32
-    }
-
     fn kernel(self) -> Option<&'static str> {
         if let Label::Kernel(name) = self.label { Some(name) } else { None }
     }
@@ -84,11 +71,15 @@ impl fmt::Display for Work {
     }
 }
 
-/// A call's queue and events, gathered while its handles are checked.
+/// A call's queue, kernel and events, gathered while its handles are checked.
 #[derive(Default)]
-pub struct Operands {
+pub struct Operands<'a> {
     pub queue: Option<Queue>,
-    pub queue_number: u64,
+    pub queue_number: u32,
+    pub kernel: Option<&'a Kernel>,
+    /// What a launch's sizes say.
+    pub has_no_work_items: bool,
+    pub is_offset: bool,
     pub has_wait_list: bool,
     /// Whether the wait list has an event whose command we do not know.
     pub has_unknown_event: bool,
@@ -96,7 +87,7 @@ pub struct Operands {
     event_place: Place,
 }
 
-impl Operands {
+impl Operands<'_> {
     #[inline(always)]
     pub fn add_event(&mut self, event: &TrackedObject) {
         let (State::Event(point) | State::UserEvent(point)) = event.details.state else {
@@ -126,10 +117,10 @@ impl Drop for Waiting {
     }
 }
 
-impl Checker {
+impl Inspection<'_> {
     /// Makes a call that waits, and enqueues nothing.
     #[inline(never)]
-    fn wait(&'static self, plan: &WorkPlan, operands: &mut Operands, call: &mut Call, site: &Site) {
+    fn wait(&self, plan: &WorkPlan, operands: &mut Operands, call: &mut Call, site: &Site) {
         let waiting = self.begin_wait(&mut lock(&self.schedule), plan, operands, call, site);
         let status = call.proceed();
         drop(waiting);
@@ -144,7 +135,7 @@ impl Checker {
     /// Adds to the operands what the call waits for on its queue.
     #[inline(always)]
     fn begin_wait(
-        &'static self,
+        &self,
         schedule: &mut Schedule,
         plan: &WorkPlan,
         operands: &mut Operands,
@@ -159,24 +150,18 @@ impl Checker {
         if callbacks::is_in_event_callback() {
             self.report.add(waiter.in_callback());
         }
-        Waiting(self, schedule.waits.begin(&schedule.order, &self.report, waiter, &operands.waits))
+        Waiting(self.checker, schedule.waits.begin(&schedule.order, &self.report, waiter, &operands.waits))
     }
 
     /// Makes the call, and returns the point of the command that it has enqueued.
     #[inline(always)]
-    pub fn follow_work(
-        &'static self,
-        plan: &WorkPlan,
-        operands: &mut Operands,
-        call: &mut Call,
-        site: &Site,
-    ) -> Option<Point> {
+    pub fn follow_work(&self, plan: &WorkPlan, operands: &mut Operands, call: &mut Call, site: &Site) -> Option<Point> {
         let status = match plan.job {
             Job::Wait => {
                 self.wait(plan, operands, call, site);
                 return None;
             }
-            Job::Launch { .. } | Job::Order { .. } => call.proceed(),
+            Job::Launch(_) | Job::Order { .. } => call.proceed(),
             _ => {
                 let _waiting = self.before_enqueue(plan, operands, call, site, plan.waits(call));
                 call.proceed()
@@ -195,33 +180,28 @@ impl Checker {
         }
         schedule.host.check_stack(&self.report, site);
         let (point, lane) = schedule.order.add(operands.queue?, plan.fence(operands.has_wait_list), &operands.waits);
-        if let Job::Launch { kernel, global_offset, global_size } = plan.job
-            && let Some(object) = self.tracker.objects.borrow(call.bits(kernel))
-            && let State::Kernel(kernel) = &object.details.state
-        {
-            let work = Work::new(kernel.label, operands.queue_number, site.place);
+        let (queue_number, place) = (operands.queue_number, site.place);
+        if let (Job::Launch(_), Some(kernel)) = (&plan.job, operands.kernel) {
+            let work = Work { label: Label::Kernel(kernel.name), queue_number, place };
             lane.last_launch = Some((point.serial, work));
-            schedule.note_launch(kernel.name, site.place);
-            let numbers = kernel.launch(self, site.place);
-            // A launch of no work-items touches nothing.
-            if global_size.is_some_and(|list| call.bits(list.0) == 0 || has_size(call, list, |size| size == 0)) {
+            schedule.note_launch(kernel.name, place);
+            let share = Share { numbers: kernel.launch(&self.report, place), is_offset: operands.is_offset };
+            if operands.has_no_work_items {
                 return Some(point);
             }
-            let is_offset = global_offset.is_some_and(|list| has_size(call, list, |offset| offset != 0));
-            let share = Share { numbers, is_offset };
-            for (index, value) in kernel.memory_arguments() {
-                match value {
-                    Value::Object { address, .. } => {
+            for (index, argument) in kernel.arguments.iter().enumerate() {
+                match argument.get() {
+                    Setting::Object { address, .. } => {
                         self.add_object_argument(schedule, point, work, share, address, kernel.access(index))
                     }
-                    Value::Address(address) => {
+                    Setting::Address(address) => {
                         self.add_address_argument(schedule, point, work, share, address, kernel.access(index))
                     }
-                    Value::Number(_) => {}
+                    _ => {}
                 }
             }
         } else {
-            let work = Work::new(plan.label, operands.queue_number, site.place);
+            let work = Work { label: Label::Command(call.command()), queue_number, place };
             self.add_other_job(schedule, plan, call, point, work, site);
         }
         Some(point)
@@ -230,7 +210,7 @@ impl Checker {
     /// What must be done before the driver has the command, since it may run at once.
     #[inline(never)]
     fn before_enqueue(
-        &'static self,
+        &self,
         plan: &WorkPlan,
         operands: &mut Operands,
         call: &Call,
@@ -259,11 +239,4 @@ impl Checker {
         }
         if is_blocking { Some(self.begin_wait(&mut schedule, plan, operands, call, site)) } else { None }
     }
-}
-
-/// Whether a launch's list, at the first position and with its length at the second, has a number that `is_wanted`.
-#[inline(always)]
-fn has_size(call: &Call, (list, length): (usize, usize), is_wanted: impl Fn(u64) -> bool) -> bool {
-    call.bits(list) != 0
-        && memory::words(call.bits(list), size_of::<usize>(), call.bits(length).min(3) as usize).any(is_wanted)
 }

@@ -1,10 +1,11 @@
 //! What each command that enqueues or waits does, worked out once from its roles.
 
-use super::{Label, order::Fence};
+use super::order::Fence;
 use clforge::{
     layer::Call,
-    sys::meta::{Command, Extent, Handle, Info, Kind, Length, ParamRole, Role, types},
+    sys::meta::{Command, Extent, Info, Kind, ParamRole, Role, types},
 };
+use clforge_explain::Launch;
 
 /// A parameter that stands for memory.
 #[derive(Clone, Copy)]
@@ -19,11 +20,7 @@ pub struct Operand {
 
 /// Numbers are positions of parameters.
 pub enum Job {
-    Launch {
-        kernel: usize,
-        global_offset: Option<(usize, usize)>,
-        global_size: Option<(usize, usize)>,
-    },
+    Launch(Launch),
     Transfer(Box<[Operand]>),
     Map {
         mapped: Operand,
@@ -46,7 +43,6 @@ pub enum Job {
 
 pub struct WorkPlan {
     pub job: Job,
-    pub label: &'static Label,
     pub wait_list: Option<usize>,
     pub blocking: Option<usize>,
 }
@@ -61,13 +57,7 @@ impl WorkPlan {
         } else {
             return None;
         };
-        let label = Box::leak(Box::new(Label::Command(command)));
-        Some(Self {
-            job,
-            label,
-            wait_list: info.position(ParamRole::WaitList),
-            blocking: info.position(ParamRole::Blocking),
-        })
+        Some(Self { job, wait_list: info.position(ParamRole::WaitList), blocking: info.position(ParamRole::Blocking) })
     }
 
     /// Whether the call returns only once some work has ended.
@@ -94,12 +84,7 @@ fn enqueued_job(info: &Info) -> Option<Job> {
         Operand { position, name: param.name, is_object, is_written, extent: param.extent }
     };
     Some(if info.has(Role::Launches) {
-        let list_and_length = |role| {
-            let list = info.position(role)?;
-            if let Length::Param(length) = info.params[list].length { Some((list, length)) } else { None }
-        };
-        let [global_offset, global_size] = [ParamRole::GlobalOffset, ParamRole::GlobalSize].map(list_and_length);
-        Job::Launch { kernel: info.position_of_handle(Handle::cl_kernel)?, global_offset, global_size }
+        Job::Launch(Launch::of(info)?)
     } else if info.has(Role::Transfers) {
         let positions = [ParamRole::Source, ParamRole::Destination].map(|role| info.position(role));
         Job::Transfer(positions.into_iter().flatten().map(operand).collect())

@@ -131,5 +131,5 @@ fn unfinished(order: &Order, point: Point, work: Work) -> Finding {
             Finding::new(Kind::UnfinishedAtExit, Severity::Note, title, String::new())
         }
     };
-    finding.at(work.place())
+    finding.at(work.place)
 }

@@ -7,6 +7,7 @@ use super::{
 };
 use crate::report::{Placed, Report};
 use clforge_cltrace::ObjectName;
+use clforge_explain::Access;
 use clforge_findings::{Finding, Kind, Severity};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -16,22 +17,11 @@ const MAX_REMEMBERED: usize = 16;
 /// The most conflicts that can wait for a user event to decide them.
 const MAX_UNDECIDED: usize = 64;
 
-/// What a command does to memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Access {
-    Reads,
-    /// A kernel is free to write, and its source does not show whether it does.
-    MayWrite,
-    Writes,
-}
-
-impl Access {
-    fn verb(self) -> &'static str {
-        match self {
-            Self::Reads => "reads",
-            Self::MayWrite => "may write",
-            Self::Writes => "writes",
-        }
+fn verb(access: Access) -> &'static str {
+    match access {
+        Access::Reads => "reads",
+        Access::MayWrite => "may write",
+        Access::Writes => "writes",
     }
 }
 
@@ -140,8 +130,8 @@ impl Uses {
             let title = format!("{work} maps bytes of {} for writing that are mapped for writing already", target.name);
             let detail =
                 "Each map may be a copy of its own, and some drivers give CL_INVALID_OPERATION. Unmap the first.";
-            let finding = Finding::new(Kind::UseWhileMapped, Severity::Error, title, detail.into()).at(work.place());
-            report.add(finding.see(format!("{} was mapped", old.target.name), old.work.place()));
+            let finding = Finding::new(Kind::UseWhileMapped, Severity::Error, title, detail.into()).at(work.place);
+            report.add(finding.see(format!("{} was mapped", old.target.name), old.work.place));
         }
     }
 
@@ -252,8 +242,8 @@ impl Use {
         format!(
             "{} on queue#{}, which {} {}",
             self.work,
-            self.work.queue_number(),
-            self.target.access.verb(),
+            self.work.queue_number,
+            verb(self.target.access),
             self.target.name
         )
     }
@@ -281,14 +271,12 @@ fn conflict(kind: Kind, title: String, advice: &str, doubt: Option<&str>, earlie
     let mut detail = format!("first: {}\nthen:  {}\n{advice}", earlier.describe(), later.describe());
     detail.extend(doubt.map(|doubt| format!("\n{doubt}")));
     let severity = if doubt.is_some() { Severity::Warning } else { Severity::Error };
-    Finding::new(kind, severity, title, detail)
-        .at(later.work.place())
-        .see("the first was enqueued", earlier.work.place())
+    Finding::new(kind, severity, title, detail).at(later.work.place).see("the first was enqueued", earlier.work.place)
 }
 
 #[cold]
 fn race(earlier: &Use, later: &Use) -> Finding {
-    let (queues, advice) = match earlier.work.queue_number() == later.work.queue_number() {
+    let (queues, advice) = match earlier.work.queue_number == later.work.queue_number {
         true => (
             "of an out-of-order queue",
             "Put the first one's event in the second one's wait list, or a barrier between them.",
@@ -328,8 +316,8 @@ fn report_mapped(report: &Report, mappings: &[Mapping], work: Work, target: &Tar
     };
     let purpose = if mapping.target.access == Access::Reads { "reading" } else { "writing" };
     let mapped = if mapping.target.name == target.name { "it".into() } else { mapping.target.name.to_string() };
-    let title = format!("{work} {} {} while {mapped} is mapped for {purpose}", target.access.verb(), target.name);
+    let title = format!("{work} {} {} while {mapped} is mapped for {purpose}", verb(target.access), target.name);
     let detail = "The device and the host may each have a copy of their own. Unmap it before this command.";
-    let finding = Finding::new(Kind::UseWhileMapped, severity, title, [detail, doubt].concat()).at(work.place());
-    report.add(finding.see(format!("{} was mapped", mapping.target.name), mapping.work.place()));
+    let finding = Finding::new(Kind::UseWhileMapped, severity, title, [detail, doubt].concat()).at(work.place);
+    report.add(finding.see(format!("{} was mapped", mapping.target.name), mapping.work.place));
 }

@@ -115,7 +115,7 @@ fn counter_for(
             let search = order.search(points, 0, STEPS_TO_A_LAUNCH, |point, lane| {
                 is_unfinished = true;
                 launch = lane.unfinished_launch(point);
-                Some(Awaited::Launch(launch?.kernel()?.as_ptr().addr(), launch?.place()))
+                Some(Awaited::Launch(launch?.kernel()?.as_ptr().addr(), launch?.place))
             });
             match search {
                 Search::Found(awaited) => awaited,

@@ -1,77 +1,79 @@
 //! What a kernel's argument has been set to.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-/// One argument. OpenCL allows only one thread at a time to set it.
+/// One argument. Setting it takes no lock: OpenCL allows that to only one thread at a time, and a program that breaks
+/// that rule can only make us miss or misname an argument.
 #[derive(Default)]
 pub struct Argument {
-    current: AtomicU64,
-    /// What it was before the last call that set it, in case that call fails.
-    previous: AtomicU64,
+    variant: AtomicU8,
+    bits: AtomicU64,
+    serial: AtomicU32,
+    /// The number of the thread that set it, until a launch has used it, and then 0.
+    pub setter: AtomicU32,
     /// If it has a value whose bits no rule cares about, the size of that, and otherwise 0.
-    plain_size: AtomicUsize,
+    pub(crate) plain_size: AtomicUsize,
 }
 
+/// What an argument is set to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Setting {
+    /// No call has tried to set it.
     Never,
     /// Every call that would have set it has failed.
     Refused,
     /// A size and no value: local memory, or else a null buffer.
     SizeOnly(u64),
-    /// A value. One that may be a handle or an address is kept, but for its lowest two bits, and any other is 0.
-    Value(u64),
+    /// Any other value, or a hash of it.
+    Number(u64),
+    /// An address of shared memory.
+    Address(u64),
+    /// A memory object or a sampler. A kernel does not retain it, so a later object may have its address.
+    Object {
+        /// Its handle.
+        address: u64,
+        /// What tells it from a later object.
+        serial: u32,
+    },
 }
 
-/// A setting is one word, whose lowest bits tell its variant. Those of a handle are 0, since an object is aligned.
-const VARIANT_BITS: u32 = 2;
-const VARIANT_MASK: u64 = (1 << VARIANT_BITS) - 1;
-
 impl Argument {
+    /// What it is set to.
     #[inline(always)]
     pub fn get(&self) -> Setting {
-        let word = self.current.load(Relaxed);
-        match word & VARIANT_MASK {
+        match self.variant.load(Relaxed) {
             0 => Setting::Never,
             1 => Setting::Refused,
-            2 => Setting::SizeOnly(word >> VARIANT_BITS),
-            _ => Setting::Value(word & !VARIANT_MASK),
+            2 => Setting::SizeOnly(self.bits.load(Relaxed)),
+            3 => Setting::Number(self.bits.load(Relaxed)),
+            4 => Setting::Address(self.bits.load(Relaxed)),
+            _ => Setting::Object { address: self.bits.load(Relaxed), serial: self.serial.load(Relaxed) },
         }
     }
 
+    /// Notes what the driver has accepted.
     #[inline(always)]
     pub fn set(&self, setting: Setting) {
-        let word = match setting {
-            Setting::Never => 0,
-            Setting::Refused => 1,
-            Setting::SizeOnly(size) => size.min(u64::MAX >> VARIANT_BITS) << VARIANT_BITS | 2,
-            Setting::Value(value) => value | VARIANT_MASK,
+        let (variant, bits) = match setting {
+            Setting::Never => (0, 0),
+            Setting::Refused => (1, 0),
+            Setting::SizeOnly(size) => (2, size),
+            Setting::Number(bits) => (3, bits),
+            Setting::Address(address) => (4, address),
+            Setting::Object { address, serial } => {
+                self.serial.store(serial, Relaxed);
+                (5, address)
+            }
         };
-        self.previous.store(self.current.load(Relaxed), Relaxed);
-        self.current.store(word, Relaxed);
+        self.bits.store(bits, Relaxed);
+        self.variant.store(variant, Relaxed);
+    }
+
+    /// Notes that a call which was to set it has failed.
+    pub fn refuse(&self) {
         self.plain_size.store(0, Relaxed);
-    }
-
-    /// Notes that any other value of this size will be as right as the present one.
-    #[inline(always)]
-    pub fn mark_plain(&self, size: usize) {
-        self.current.store(VARIANT_MASK, Relaxed);
-        self.plain_size.store(size, Relaxed);
-    }
-
-    /// Does as `set` does and gives true, if a value of this size changes nothing that the rules know, and breaks none.
-    #[inline(always)]
-    pub fn set_if_plain(&self, size: usize) -> bool {
-        let is_plain = size != 0 && self.plain_size.load(Relaxed) == size;
-        if is_plain {
-            self.previous.store(VARIANT_MASK, Relaxed);
+        if self.get() == Setting::Never {
+            self.set(Setting::Refused);
         }
-        is_plain
-    }
-
-    /// Takes back the last `set`, whose call has failed.
-    pub fn undo(&self) {
-        self.current.store(self.previous.load(Relaxed), Relaxed);
-        self.set(if self.get() == Setting::Never { Setting::Refused } else { self.get() });
     }
 }

@@ -4,7 +4,7 @@
 //! program's options and binaries, and to build every program twice would double its time. So the source is read for
 //! what the parameters seem to be, and a private copy is built only when an argument looks wrong, or a call has failed.
 
-use super::{Build, Function, rebuild, source};
+use super::{Access, Build, Function, access, rebuild, source};
 use crate::driver::{Driver, Object};
 use clforge::{
     query,
@@ -133,6 +133,8 @@ struct Found {
     declared: ByKernel,
     /// The source's word on every kernel, once it has been read.
     presumed: Option<ByKernel>,
+    /// What the source shows of every kernel's writes, once it has been read.
+    accesses: Option<access::ByKernel>,
     has_been_rebuilt: bool,
     /// The types that have been measured, by name.
     measured: HashMap<String, Option<ValueType>>,
@@ -190,6 +192,12 @@ impl ProgramDeclarations {
         };
         let presumed = found.presumed.get_or_insert_with(read_source).get(name);
         (declared, presumed.filter(|presumed| presumed.len() <= count).cloned().unwrap_or_default())
+    }
+
+    /// What a kernel does with each parameter, if its source shows that.
+    pub fn accesses(&self, build: &Build, name: &str) -> Option<Arc<[Access]>> {
+        let source = build.source.as_ref()?;
+        lock(&self.0).accesses.get_or_insert_with(|| access::of_source(source)).get(name).cloned()
     }
 
     /// A kernel's parameters as the driver declares them in a private copy of the program.

@@ -1,5 +1,6 @@
 //! What the rules know of a kernel: its parameters, which arguments it has, and its limits on each device.
 
+mod access;
 mod argument;
 mod build;
 mod declaration;
@@ -14,16 +15,19 @@ use crate::{
     case::Case,
     driver::{Driver, Object},
 };
+pub use access::Access;
 pub use argument::{Argument, Setting};
 pub use build::Build;
-use clforge::query;
+use clforge::{query, sys::meta::Handle};
+use clforge_support::{lock, process::PerProcess};
 pub use declaration::{Declaration, ProgramDeclarations, ValueType};
 pub use limits::Limits;
 pub use source::tokens;
 use std::{
+    collections::HashSet,
     ops::Deref,
     sync::{
-        Arc, OnceLock,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
@@ -32,19 +36,22 @@ use std::{
 const MOST_PARAMETERS: u32 = 1 << 16;
 
 /// One kernel object.
-pub struct Kernel {
-    pub object: Object,
-    pub arguments: Box<[Argument]>,
-    function: Arc<Function>,
+#[derive(Clone, Copy)]
+pub struct Kernel<'a> {
+    pub(crate) object: Object,
+    pub(crate) arguments: &'a [Argument],
+    function: &'a Function,
 }
 
 /// What all kernel objects of one function of a program share. Some libraries make a new object for each launch.
 pub struct Function {
-    pub name: String,
-    pub context: Object,
+    /// Its name in the source.
+    pub name: &'static String,
+    pub(crate) context: Object,
     program: Object,
     build: Option<Arc<Build>>,
-    parameter_count: usize,
+    /// What it does with each parameter.
+    pub accesses: Arc<[Access]>,
     /// For each parameter that the driver does not declare, whether it has been given a number of a handle's size.
     has_had_number: Box<[AtomicBool]>,
     /// The first parameters as the source seems to declare them. They only tell when to ask for `declared`.
@@ -54,16 +61,36 @@ pub struct Function {
     limits: OnceLock<Box<Limits>>,
 }
 
-impl Deref for Kernel {
+impl Deref for Kernel<'_> {
     type Target = Function;
 
     #[inline(always)]
     fn deref(&self) -> &Function {
-        &self.function
+        self.function
     }
 }
 
+/// A kernel's name, once. It is never freed, since a finding may name a kernel that is long gone.
+pub fn lasting_name(name: &str) -> &'static String {
+    static NAMES: PerProcess<Mutex<HashSet<&'static String>>> = PerProcess::new();
+    let (name, mut names) = (String::from(name), lock(NAMES.get_or_init(Mutex::default)));
+    names.get(&name).copied().unwrap_or_else(|| {
+        let name = &*Box::leak(Box::new(name));
+        names.insert(name);
+        name
+    })
+}
+
 impl Function {
+    /// The function of a kernel with this name, if the driver tells enough about it.
+    pub(crate) fn of(case: &Case<impl Objects>, kernel: Object, name: &str) -> Option<Arc<Self>> {
+        let (driver, program) = (case.driver, case.driver.program_of(kernel)?);
+        let find = |declarations: &ProgramDeclarations| {
+            declarations.function(name, || Self::ask(driver, program, declarations, kernel, name))
+        };
+        case.with_program(program.address(), find).unwrap_or_else(|| find(&ProgramDeclarations::default()))
+    }
+
     fn ask(
         driver: Driver,
         program: Object,
@@ -76,12 +103,15 @@ impl Function {
         let build = declarations.build(driver, program);
         let (declared, presumed) =
             declarations.known_or_presumed(driver, build.as_deref(), kernel, name, parameter_count);
+        let accesses = build.as_ref().and_then(|build| declarations.accesses(build, name));
+        let as_declared =
+            || (0..parameter_count as u32).map(|index| access::as_declared(driver, kernel, index)).collect();
         Some(Self {
-            name: name.into(),
+            name: lasting_name(name),
             context: driver.context_of(kernel)?,
             program,
             build,
-            parameter_count,
+            accesses: accesses.filter(|accesses| accesses.len() == parameter_count).unwrap_or_else(as_declared),
             has_had_number: (0..parameter_count).map(|_| AtomicBool::new(false)).collect(),
             presumed,
             declared: declared.map_or_else(OnceLock::new, |declared| OnceLock::from(Some(declared))),
@@ -91,31 +121,29 @@ impl Function {
 
     /// The source of its program with the files that it includes, if that was made from one.
     #[inline(always)]
-    pub fn source(&self) -> Option<&str> {
+    pub(crate) fn source(&self) -> Option<&str> {
         self.build.as_ref()?.source.as_deref()
     }
 
     /// Notes that a parameter is given a number of a handle's size, and tells whether that is the first time.
-    pub fn is_first_number(&self, index: usize) -> bool {
-        !self.has_had_number[index].swap(true, Relaxed)
+    pub(crate) fn is_first_number(&self, index: usize) -> bool {
+        !self.has_had_number[index].load(Relaxed) && !self.has_had_number[index].swap(true, Relaxed)
     }
 }
 
-impl Kernel {
-    pub fn ask(case: &Case<impl Objects>, object: Object) -> Option<Self> {
-        let (driver, program) = (case.driver, case.driver.program_of(object)?);
-        let name = driver.info(object, query::CL_KERNEL_FUNCTION_NAME).filter(|name| !name.is_empty())?;
-        let find = |declarations: &ProgramDeclarations| {
-            declarations.function(&name, || Function::ask(driver, program, declarations, object, &name))
-        };
-        let function =
-            case.with_program(program.address(), find).unwrap_or_else(|| find(&ProgramDeclarations::default()))?;
-        Some(Self { object, arguments: (0..function.parameter_count).map(|_| Argument::default()).collect(), function })
+impl<'a> Kernel<'a> {
+    /// # Safety
+    ///
+    /// The handle must be that of a live kernel of this function.
+    #[inline(always)]
+    pub unsafe fn new(handle: u64, function: &'a Function, arguments: &'a [Argument]) -> Self {
+        // SAFETY: the handle is a live kernel's.
+        Self { object: unsafe { Object::new(Handle::cl_kernel, handle) }, arguments, function }
     }
 
     /// The best that is known of a parameter without a build. Nothing may be reported on its word alone.
     #[inline(always)]
-    pub fn presumed(&self, index: usize) -> Option<&Declaration> {
+    pub(crate) fn presumed(&self, index: usize) -> Option<&Declaration> {
         match self.declared.get() {
             Some(declared) => match declared.as_ref()?.get(index)? {
                 declared if declared.is_unmeasured() => self.presumed.get(index).or(Some(declared)),
@@ -127,16 +155,16 @@ impl Kernel {
 
     /// Whether it has turned out that the driver declares nothing.
     #[inline(always)]
-    pub fn is_undeclared(&self) -> bool {
+    pub(crate) fn is_undeclared(&self) -> bool {
         matches!(self.declared.get(), Some(None))
     }
 
     /// A parameter as the driver declares it. The first call for a program may take as long as a build.
     #[cold]
-    pub fn declared(&self, case: &Case<impl Objects>, index: usize) -> Option<&Declaration> {
+    pub(crate) fn declared(&self, case: &Case<impl Objects>, index: usize) -> Option<&Declaration> {
         if self.declared.get().is_none() {
             let rebuilt = |program: &ProgramDeclarations| {
-                program.rebuilt(case.driver, self.program, self.build.as_ref()?, &self.name)
+                program.rebuilt(case.driver, self.program, self.build.as_ref()?, self.name)
             };
             let declared = case.with_program(self.program.address(), rebuilt).flatten();
             let _ = self.declared.set(declared.filter(|declared| declared.len() == self.arguments.len()));
@@ -146,7 +174,7 @@ impl Kernel {
 
     /// A parameter as the driver declares it, with the size of its type. That may take one more build.
     #[cold]
-    pub fn measured(&self, case: &Case<impl Objects>, index: usize) -> Option<&Declaration> {
+    pub(crate) fn measured(&self, case: &Case<impl Objects>, index: usize) -> Option<&Declaration> {
         let declaration = self.declared(case, index)?;
         if let (true, Some(build)) = (declaration.is_unmeasured(), &self.build) {
             case.with_program(self.program.address(), |program| program.measure(case.driver, build, declaration));
@@ -156,28 +184,24 @@ impl Kernel {
 
     /// An argument in words, as in ``argument 1 of kernel `stage` (local float* scratch)``.
     #[cold]
-    pub fn describe_argument(&self, case: &Case<impl Objects>, index: usize) -> String {
+    pub(crate) fn describe_argument(&self, case: &Case<impl Objects>, index: usize) -> String {
         let declaration = self.declared(case, index).map(|declaration| format!(" ({})", declaration.text));
         format!("argument {index} of kernel `{}`{}", self.name, declaration.unwrap_or_default())
     }
 
     /// The index and the value of each argument that may be a handle or an address.
-    pub fn values(&self) -> impl Iterator<Item = (usize, u64)> {
+    pub(crate) fn values(&self) -> impl Iterator<Item = (usize, u64)> {
         self.arguments.iter().enumerate().filter_map(|(index, argument)| match argument.get() {
-            Setting::Value(value @ 1..) => Some((index, value)),
+            Setting::Number(value @ 1..) | Setting::Address(value @ 1..) | Setting::Object { address: value, .. } => {
+                Some((index, value))
+            }
             _ => None,
         })
     }
 
-    pub fn copy_arguments(&self, source: &Self) {
-        for (argument, original) in self.arguments.iter().zip(&source.arguments) {
-            argument.set(original.get());
-        }
-    }
-
     /// Its limits on a device. They form a chain, so that to find them takes no lock.
     #[inline(always)]
-    pub fn limits(&self, driver: Driver, device: Object) -> &Limits {
+    pub(crate) fn limits(&self, driver: Driver, device: Object) -> &Limits {
         let mut link = &self.limits;
         loop {
             match link.get() {

@@ -102,7 +102,7 @@ fn define<'a, T: Copy + PartialEq>(names: &mut HashMap<&'a str, Option<T>>, name
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tokens;
+    use crate::kernel::tokens;
 
     #[test]
     fn a_plain_struct_is_laid_out_as_opencl_c_does() {

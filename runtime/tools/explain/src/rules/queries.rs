@@ -5,6 +5,7 @@ use crate::{
     Objects,
     case::{Case, WORD, broken, count_of, position_of_type},
     finding::Checked,
+    kernel::Kernel,
 };
 use clforge::{
     query::{self, Query, group},
@@ -20,7 +21,7 @@ pub fn diagnose_query(case: &Case<impl Objects>) -> Checked {
     if let (Some(status), Some(index)) =
         (case.failed_with(&[CL_INVALID_ARG_INDEX, CL_INVALID_VALUE]), position_of_type(info, types::cl_uint))
     {
-        let check_index = |kernel: &_| super::arguments::check_index(case, kernel, case.size(index), status);
+        let check_index = |kernel: &Kernel| super::arguments::check_index(case, kernel, case.size(index), status);
         case.with_kernel(case.bits(0), check_index).unwrap_or(Ok(()))?;
     }
     let Some(status) = case.failed_with(&[CL_INVALID_VALUE]) else { return Ok(()) };

@@ -35,11 +35,6 @@ pub enum Action {
         blocks: usize,
         count: Option<usize>,
     },
-    /// It sets a kernel's argument: to `bytes` and their size, which may be a handle, or else to an address.
-    SetArgument {
-        index: usize,
-        bytes: Option<(usize, usize)>,
-    },
     /// It answers the query `name`.
     Query {
         name: usize,
@@ -82,9 +77,6 @@ fn action(info: &Info) -> Action {
         Action::Release
     } else if let Some(blocks) = info.position(ParamRole::Freed) {
         Action::Free { blocks, count: count_of(info, blocks) }
-    } else if let Some(index) = info.position(ParamRole::ArgumentIndex) {
-        let bytes = info.position(ParamRole::ArgumentBytes);
-        Action::SetArgument { index, bytes: bytes.and_then(|bytes| Some((bytes, count_of(info, bytes)?))) }
     } else if let Some(name) = info.query {
         Action::Query { name }
     } else {

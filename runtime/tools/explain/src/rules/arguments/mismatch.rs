@@ -14,7 +14,9 @@ use clforge::{
 /// The bytes that an argument is given.
 #[derive(Clone, Copy)]
 pub struct Given {
+    /// How many there are.
     pub size: usize,
+    /// Whether only their size is given.
     pub is_null: bool,
     /// The value, if it has the size of a `float` or of a handle, and otherwise 0.
     pub bits: u64,

@@ -8,9 +8,10 @@ use crate::{
     Objects,
     case::{Case, LOWEST_ADDRESS, WORD, broken, count_of},
     finding::Checked,
-    kernel::{Argument, Kernel, Setting},
+    kernel::Kernel,
 };
 use clforge::{
+    layer::Call,
     rules::ArgumentKind,
     sys::{
         meta::{Info, ParamRole},
@@ -18,88 +19,95 @@ use clforge::{
     },
 };
 use clforge_support::memory;
-use mismatch::{Given, is_surely_no_object, mismatch, small_integer};
+pub use mismatch::Given;
+use mismatch::{is_surely_no_object, mismatch, small_integer};
+use std::sync::atomic::Ordering::Relaxed;
 use wording::{check_against_declaration, warn_of_undeclared_number};
 
 /// Where a command has the parts of an argument. Numbers are positions of parameters; the kernel comes first.
 #[derive(Clone, Copy)]
 pub struct SetArgument {
-    index: usize,
-    /// The value's address and its size. Without them, the value is an address of shared memory.
-    bytes: Option<(usize, usize)>,
-    /// That address of shared memory.
-    address: Option<usize>,
+    /// The argument's index.
+    pub index: usize,
+    /// The address of the value.
+    pub value: usize,
+    /// The value's size. Without one, the address itself is the value: it points into shared memory.
+    size: Option<usize>,
+}
+
+/// What a call gives a kernel's argument.
+#[derive(Clone, Copy)]
+pub enum NewValue {
+    /// A value, or a size alone.
+    Bytes(Given),
+    /// The address of the value is wrong.
+    Unreadable,
+    /// An address of shared memory.
+    Address(u64),
 }
 
 impl SetArgument {
+    /// The parts, if the command sets an argument.
     pub fn of(info: &Info) -> Option<Self> {
-        let bytes = info.position(ParamRole::ArgumentBytes);
-        let bytes = bytes.and_then(|bytes| Some((bytes, count_of(&info.params[bytes])?)));
-        Some(Self {
-            index: info.position(ParamRole::ArgumentIndex)?,
-            bytes,
-            address: info.position(ParamRole::ArgumentAddress),
-        })
+        let (index, bytes) = (info.position(ParamRole::ArgumentIndex)?, info.position(ParamRole::ArgumentBytes));
+        let value = bytes.or(info.position(ParamRole::ArgumentAddress))?;
+        Some(Self { index, value, size: bytes.and_then(|bytes| count_of(&info.params[bytes])) })
     }
 
+    /// Reads what a call gives.
     #[inline(always)]
-    fn given(&self, case: &Case<impl Objects>) -> Checked<Option<Given>> {
-        let Some((position, size)) = self.bytes else { return Ok(None) };
-        let (address, size) = (case.bits(position), case.size(size));
+    pub fn read(&self, call: &Call) -> NewValue {
+        let address = call.bits(self.value);
+        let Some(size) = self.size.map(|size| call.bits(size) as usize) else { return NewValue::Address(address) };
         let bits = match size {
-            4 | 8 if address != 0 => memory::word(address, size).ok_or_else(|| case.unreadable(position))?,
-            1.. if address != 0 && address < LOWEST_ADDRESS => return Err(case.unreadable(position)),
-            _ => 0,
+            _ if address == 0 => Some(0),
+            4 | 8 => memory::word(address, size),
+            1.. if address < LOWEST_ADDRESS => None,
+            _ => Some(0),
         };
-        Ok(Some(Given { size, is_null: address == 0, bits }))
+        bits.map_or(NewValue::Unreadable, |bits| NewValue::Bytes(Given { size, is_null: address == 0, bits }))
     }
 
-    /// Checks the argument and, before the call, notes it as set.
     #[inline(always)]
-    pub fn check(&self, case: &Case<impl Objects>) -> Checked {
-        let checked = case.with_kernel(
-            case.bits(0),
-            #[inline(always)]
-            |kernel| match (kernel.arguments.get(case.size(self.index)), self.bytes) {
-                (Some(argument), Some((value, size)))
-                    if case.bits(value) >= LOWEST_ADDRESS && argument.set_if_plain(case.size(size)) =>
-                {
-                    Ok(())
-                }
-                _ => self.check_kernel(case, kernel),
-            },
-        );
-        checked.unwrap_or(Ok(()))
+    pub(crate) fn check(&self, case: &Case<impl Objects>, kernel: &Kernel, value: NewValue) -> Checked {
+        match (kernel.arguments.get(case.size(self.index)), value) {
+            (Some(argument), NewValue::Bytes(Given { size: size @ 1.., is_null: false, .. }))
+                if argument.plain_size.load(Relaxed) == size =>
+            {
+                Ok(())
+            }
+            _ => self.check_value(case, kernel, value),
+        }
+    }
+
+    /// Tests a call that has failed.
+    pub(crate) fn diagnose(&self, case: &Case<impl Objects>) -> Checked {
+        let Some(kernel) = case.objects.kernel(case.bits(0)) else { return Ok(()) };
+        self.check_value(case, &kernel, self.read(case.call))
     }
 
     #[inline(never)]
-    fn check_kernel(&self, case: &Case<impl Objects>, kernel: &Kernel) -> Checked {
+    fn check_value(&self, case: &Case<impl Objects>, kernel: &Kernel, value: NewValue) -> Checked {
         let index = case.size(self.index);
         let Some(argument) = kernel.arguments.get(index) else {
             return check_index(case, kernel, index, CL_INVALID_ARG_INDEX);
         };
-        let given = self.given(case);
-        if case.failure.is_none() {
-            argument.set(match given {
-                Ok(Some(Given { is_null: true, size, .. })) => Setting::SizeOnly(size as u64),
-                Ok(Some(Given { size: WORD, bits, .. })) => Setting::Value(bits),
-                _ => Setting::Value(case.size(self.address) as u64),
-            });
-        }
-        let given = given?;
+        argument.plain_size.store(0, Relaxed);
+        let given = match value {
+            NewValue::Bytes(given) => Some(given),
+            NewValue::Unreadable => return Err(case.unreadable(self.value)),
+            NewValue::Address(_) => None,
+        };
         if case.failure.is_some() || !looks_right(case, kernel, index, given) {
             check_against_declaration(case, kernel, index, given)?;
         }
-        match (given, self.address) {
-            (Some(given), _) if case.failure.is_none() && !given.is_null => note_value(case, kernel, index, given),
-            (None, Some(address)) => shared_memory::check_argument(case, kernel, index, case.bits(address)),
+        match value {
+            NewValue::Bytes(given) if case.failure.is_none() && !given.is_null => {
+                note_value(case, kernel, index, given)
+            }
+            NewValue::Address(address) => shared_memory::check_argument(case, kernel, index, address),
             _ => Ok(()),
         }
-    }
-
-    /// Takes back what `check` has noted, since the call has failed.
-    pub fn undo(&self, case: &Case<impl Objects>) {
-        case.with_kernel(case.bits(0), |kernel| kernel.arguments.get(case.size(self.index)).map(Argument::undo));
     }
 }
 
@@ -129,7 +137,7 @@ fn note_value(case: &Case<impl Objects>, kernel: &Kernel, index: usize, given: G
         None => kernel.is_undeclared() || kernel.source().is_none() && given.size != WORD,
     };
     if has_free_bits {
-        kernel.arguments[index].mark_plain(given.size);
+        kernel.arguments[index].plain_size.store(given.size, Relaxed);
         if kernel.is_undeclared() {
             return warn_of_undeclared_number(case, kernel, index, given);
         }

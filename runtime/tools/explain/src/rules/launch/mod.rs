@@ -1,5 +1,6 @@
 //! The launch of a kernel: its arguments, its sizes and its local memory.
 
+mod given;
 pub mod memory;
 pub mod sizes;
 
@@ -7,22 +8,25 @@ use super::handles::diagnose_mixed_contexts;
 use crate::{
     Objects,
     case::{Case, broken, count_of},
-    facts::Queue,
     finding::Checked,
     kernel::{Kernel, Limits, Setting},
 };
 use clforge::{
+    layer::Call,
     rules::{ArgumentKind, WorkLimits, check_work_size},
     sys::{
         meta::{Handle, Info, ParamRole, Role},
         *,
     },
 };
+use given::Sizes;
+pub use given::WorkSizes;
 use memory::{check_local_bytes, diagnose_sub_buffers};
 use sizes::{check_dimensions, check_ids, diagnose_required_group, empty_work, wrong_sizes};
 use std::sync::atomic::Ordering::Relaxed;
 
 /// Where a command has the parts of a launch. Numbers are positions of parameters.
+#[derive(Clone, Copy)]
 pub struct Launch {
     queue: usize,
     kernel: usize,
@@ -33,6 +37,7 @@ pub struct Launch {
 }
 
 impl Launch {
+    /// The parts, if the command launches a kernel or asks about a launch.
     pub fn of(info: &Info) -> Option<Self> {
         let global = info.position(ParamRole::GlobalSize);
         if global.is_none() && !info.has(Role::Launches) {
@@ -47,58 +52,53 @@ impl Launch {
         })
     }
 
-    #[inline(never)]
-    pub fn check(&self, case: &Case<impl Objects>) -> Checked {
-        let queue = case.queue(case.bits(self.queue));
-        case.with_kernel(
-            case.bits(self.kernel),
-            #[inline(always)]
-            |kernel| self.check_kernel(case, kernel, queue),
-        )
-        .unwrap_or(Ok(()))
+    /// Reads a call's sizes.
+    #[inline(always)]
+    pub fn read(&self, call: &Call) -> WorkSizes {
+        let Some((dimensions, global)) = self.sizes else {
+            return WorkSizes { axes: 1, global: Sizes::Read([1; 3]), local: Sizes::Read([1; 3]), offset: Sizes::Null };
+        };
+        let axes = call.bits(dimensions).min(3) as usize;
+        WorkSizes {
+            axes,
+            global: Sizes::read(call, Some(global), axes, 1),
+            local: Sizes::read(call, self.local, axes, 1),
+            offset: Sizes::read(call, self.offset, axes, 0),
+        }
+    }
+
+    /// Tests a call that has failed.
+    pub(crate) fn diagnose(&self, case: &Case<impl Objects>) -> Checked {
+        let Some(kernel) = case.objects.kernel(case.bits(self.kernel)) else { return Ok(()) };
+        self.check(case, &kernel, &self.read(case.call))?;
+        diagnose_sub_buffers(case, &kernel, self.queue)
     }
 
     #[inline(always)]
-    fn check_kernel(&self, case: &Case<impl Objects>, kernel: &Kernel, queue: Option<Queue>) -> Checked {
+    pub(crate) fn check(&self, case: &Case<impl Objects>, kernel: &Kernel, sizes: &WorkSizes) -> Checked {
         let local_bytes = check_arguments(case, kernel)?;
-        let Some(queue) = queue else { return Ok(()) };
+        let Some(queue) = case.queue(case.bits(self.queue)) else { return Ok(()) };
         if kernel.context.address() != queue.context {
             return diagnose_mixed_contexts(case);
         }
         let limits = kernel.limits(case.driver, queue.device());
-        if !self.is_any_global_size_right(case, limits) {
-            self.check_sizes(case, kernel, limits)?;
-        }
+        self.check_sizes(case, kernel, limits, sizes)?;
         if local_bytes >= limits.unproven_local_bytes.load(Relaxed) {
             check_local_bytes(case, kernel, limits, local_bytes)?;
         }
-        if case.failure.is_some() { diagnose_sub_buffers(case, kernel, self.queue) } else { Ok(()) }
+        Ok(())
     }
 
-    /// With neither a local size nor an offset, most devices take any global size, which then need not be read.
     #[inline(always)]
-    fn is_any_global_size_right(&self, case: &Case<impl Objects>, limits: &Limits) -> bool {
-        self.sizes.is_some_and(|(dimensions, _)| matches!(case.size(dimensions), 1..=3))
-            && (case.size(self.local), case.size(self.offset), case.failure) == (0, 0, None)
-            && limits.allows_empty_work
-            && limits.greatest_id == u64::MAX
-    }
-
-    #[inline(never)]
-    fn check_sizes(&self, case: &Case<impl Objects>, kernel: &Kernel, limits: &Limits) -> Checked {
-        let mut room = [[1; 3]; 3];
-        let [global_room, local_room, offset_room] = &mut room;
-        let (global, local, offset) = match self.sizes {
-            None => (Some(&[1][..]), Some(&[1][..]), None),
-            Some((dimensions, global)) => {
-                let axes @ 1..=3 = case.size(dimensions) else { return check_dimensions(case, dimensions, limits) };
-                (
-                    case.read_sizes(Some(global), &mut global_room[..axes])?,
-                    case.read_sizes(self.local, &mut local_room[..axes])?,
-                    case.read_sizes(self.offset, &mut offset_room[..axes])?,
-                )
-            }
-        };
+    fn check_sizes(&self, case: &Case<impl Objects>, kernel: &Kernel, limits: &Limits, sizes: &WorkSizes) -> Checked {
+        let axes = sizes.axes;
+        if let Some((dimensions, _)) = self.sizes
+            && !matches!(case.size(dimensions), 1..=3)
+        {
+            return check_dimensions(case, dimensions, limits);
+        }
+        let (global, local, offset) =
+            (sizes.global.checked(case, axes)?, sizes.local.checked(case, axes)?, sizes.offset.checked(case, axes)?);
         let refusal = case.failed_with(&[CL_INVALID_WORK_GROUP_SIZE, CL_INVALID_WORK_ITEM_SIZE]);
         // Without work-items, the other sizes matter only to a driver that has refused them.
         let Some(global) = global.filter(|global| refusal.is_some() || !global.contains(&0)) else {
@@ -128,9 +128,9 @@ impl Launch {
 #[inline(always)]
 fn check_arguments(case: &Case<impl Objects>, kernel: &Kernel) -> Checked<u64> {
     let mut local_bytes = 0_u64;
-    for argument in &kernel.arguments {
+    for argument in kernel.arguments {
         match argument.get() {
-            Setting::Value(_) => {}
+            Setting::Number(_) | Setting::Address(_) | Setting::Object { .. } => {}
             Setting::SizeOnly(size) => local_bytes = local_bytes.saturating_add(size),
             Setting::Never | Setting::Refused => unset_arguments(case, kernel)?,
         }

@@ -3,13 +3,35 @@
 //! Many programs do not declare their inputs `const`, and two kernels may read one buffer at the same time. No
 //! preprocessor runs here, so whatever is not plain is left open, and then gives at most a warning.
 
-use crate::work::Access;
-use clforge_explain::tokens;
-use rustc_hash::FxHashMap;
-use std::sync::Arc;
+use super::source::tokens;
+use crate::driver::{Driver, Object};
+use clforge::{query, sys::*};
+use std::{collections::HashMap, sync::Arc};
+
+/// What a command does to memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    /// It only reads.
+    Reads,
+    /// A kernel is free to write, and its source does not show whether it does.
+    MayWrite,
+    /// It writes.
+    Writes,
+}
 
 /// For the name of a kernel, what it does with each parameter.
-pub type ByKernel = FxHashMap<String, Arc<[Access]>>;
+pub type ByKernel = HashMap<String, Arc<[Access]>>;
+
+/// What the driver says of a parameter, where there is no source to read.
+pub fn as_declared(driver: Driver, kernel: Object, index: u32) -> Access {
+    let qualifiers = driver.argument_info(kernel, index, query::CL_KERNEL_ARG_TYPE_QUALIFIER).unwrap_or(0);
+    match driver.argument_info(kernel, index, query::CL_KERNEL_ARG_ACCESS_QUALIFIER) {
+        Some(CL_KERNEL_ARG_ACCESS_READ_ONLY) => Access::Reads,
+        Some(CL_KERNEL_ARG_ACCESS_WRITE_ONLY) => Access::Writes,
+        _ if qualifiers & CL_KERNEL_ARG_TYPE_CONST != 0 => Access::Reads,
+        _ => Access::MayWrite,
+    }
+}
 
 pub fn of_source(source: &str) -> ByKernel {
     let (tokens, mut kernels) = (tokens(source), ByKernel::default());
