@@ -40,6 +40,7 @@ int clBuildProgram(handle, unsigned, const handle *, const char *, void (*)(hand
 int clCompileProgram(handle, unsigned, const handle *, const char *, unsigned, const handle *, const char **, void *, void *);
 handle clCreateKernel(handle, const char *, int *);
 int clSetKernelArg(handle, unsigned, size_t, const void *);
+int clGetMemObjectInfo(handle, unsigned, size_t, void *, size_t *);
 int clEnqueueNDRangeKernel(handle, handle, unsigned, const size_t *, const size_t *, const size_t *, unsigned, const handle *, handle *);
 int clEnqueueFillImage(handle, handle, const void *, const size_t *, const size_t *, unsigned, const handle *, handle *);
 int clEnqueueMarkerWithWaitList(handle, unsigned, const handle *, handle *);
@@ -180,6 +181,24 @@ static void *work_while_cancelled(void *unused) {
 
 static void cancelled_thread(void) { assert(pthread_join(start(work_while_cancelled, 0), NULL) == 0 && arrivals == 1); }
 
+/* The layer that logs has its cancellation point in one of the last three calls. A tool's own queries about the new
+ * buffer must not reach it. */
+static void *call_while_cancelled(void *buffer) {
+    pthread_cancel(pthread_self());
+    *(handle *)buffer = clCreateBuffer(context, 0, 64, NULL, NULL);
+    clGetMemObjectInfo(*(handle *)buffer, 0x1102, sizeof(size_t), &(size_t){0}, NULL);
+    clSetKernelArg(kernel, 0, sizeof(handle), buffer);
+    clRetainMemObject(*(handle *)buffer);
+    abort();
+}
+
+static void cancelled_in_driver(void) {
+    pthread_t thread;
+    void *buffer = NULL, *result;
+    assert(pthread_create(&thread, NULL, call_while_cancelled, &buffer) == 0 && pthread_join(thread, &result) == 0);
+    assert(result == PTHREAD_CANCELED && buffer && clReleaseMemObject(buffer) == 0);
+}
+
 static void exit_now(int signal) { exit(0); }
 
 static void exit_from_signal(void) {
@@ -304,7 +323,7 @@ static const struct {
     CASE(closed_stderr), CASE(dropped_privileges), CASE(unprivileged_child), CASE(truncated_file), CASE(removed_file),
     CASE(moved_folder), CASE(cancelled_thread), CASE(exit_from_signal), CASE(threads), CASE(turns),
     CASE(crash_beside_hang), CASE(leave_daemon), CASE(exec_again), CASE(exit_beside_threads), CASE(details),
-    CASE(start_child),
+    CASE(start_child), CASE(cancelled_in_driver),
 };
 
 int main(int count, char **all) {

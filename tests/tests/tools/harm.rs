@@ -1,7 +1,8 @@
 //! A program that works without a tool works the same under it.
 
 use crate::{AWKWARD, Outputs, awkward_program, awkward_variables, calls_of, show};
-use clforge_tests::{Run, cargo, root};
+use clforge::sys::meta;
+use clforge_tests::{Run, c_library, cargo, root};
 use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Command, time::Duration};
 
 const TOOLS: [&str; 4] = ["trace", "capture", "profile", "check"];
@@ -45,6 +46,19 @@ fn descriptors_privileges_and_cancellation_cost_neither_the_program_nor_the_trac
             if tool != "check" {
                 assert_eq!(calls_of(&outputs.only_file(".cltrace"), "clFinish"), 40_000, "{case} under {tool}");
             }
+        }
+    }
+}
+
+#[test]
+fn a_thread_can_be_cancelled_in_the_cheapest_calls_but_not_in_a_tools_own() {
+    let layer = c_library("logging_layer.c", &Path::new(env!("CARGO_TARGET_TMPDIR")).join("liblogging.so"), &[]);
+    for logged in [meta::Command::clGetMemObjectInfo, meta::Command::clSetKernelArg, meta::Command::clRetainMemObject] {
+        for tool in TOOLS {
+            let outputs = Outputs::new();
+            let mut command = outputs.awkward(tool, "cancelled_in_driver");
+            command.env("OPENCL_LAYERS", &layer).env("LOGGED_SLOT", logged.slot().unwrap().to_string());
+            assert_eq!(command.finish().stdout, "done\n", "in {} under {tool}", logged.name());
         }
     }
 }

@@ -164,6 +164,12 @@ impl<'a> Call<'a> {
         self.words[position].bits()
     }
 
+    /// The [`bits`](Self::bits) of each argument.
+    #[inline]
+    pub fn all_bits(&self) -> impl ExactSizeIterator<Item = u64> {
+        self.words.iter().map(|word| word.bits())
+    }
+
     /// The argument at this position as an address. It panics past the last one.
     #[inline]
     pub fn address(&self, position: usize) -> *mut c_void {

@@ -9,7 +9,7 @@ use super::{
     entry::entry_points,
     extensions,
     hooks::Layer,
-    next::{MAX_LOADERS, Next},
+    next::{MAX_LOADERS, Next, WATCHES_EVERY_CALL},
 };
 use crate::{
     Reply,
@@ -130,6 +130,7 @@ unsafe fn serve_loader<L: Layer>(target: &[*mut c_void], never_ends: bool) -> Re
         return Err(CL_INVALID_OPERATION);
     }
     let index = loaders.index_for(target).ok_or(CL_OUT_OF_RESOURCES)?;
+    WATCHES_EVERY_CALL.store(L::HAS_AROUND, Release);
     // SAFETY: the condition is the same.
     unsafe { Next::connect(index, target) };
     if L::state().load(Acquire).is_null() {

@@ -20,7 +20,7 @@ use crate::{
 use std::{
     ffi::{CStr, CString},
     mem, ptr,
-    sync::atomic::{AtomicPtr, AtomicUsize, Ordering::*},
+    sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::*},
 };
 
 /// The most loaders that a layer can serve at one time. A further one is told `CL_OUT_OF_RESOURCES`, and skips it.
@@ -127,13 +127,14 @@ impl Next {
     ///
     /// `object` must be live, and of the type that the query's command takes.
     pub unsafe fn info<G: ObjectGroup, T>(&self, object: *mut c_void, query: Query<G, T>) -> Result<T> {
-        type GetInfo = Option<unsafe extern "system" fn(*mut c_void, u32, usize, *mut c_void, *mut usize) -> cl_int>;
+        type GetInfo = unsafe extern "system-unwind" fn(*mut c_void, u32, usize, *mut c_void, *mut usize) -> cl_int;
         // SAFETY: the commands with a slot come first in `Command::ALL`, so this is the group's command. Each command
-        // of an `ObjectGroup` has this signature, and the caller passes a live object of its type.
+        // of an `ObjectGroup` has this signature, and the caller passes a live object of its type. It unwinds only
+        // for a cancellation.
         unsafe {
-            let command = mem::transmute::<*mut c_void, GetInfo>(self.function(Command::ALL[G::SLOT]));
+            let command = mem::transmute::<*mut c_void, Option<GetInfo>>(self.function(Command::ALL[G::SLOT]));
             query.ask(|name, size, value, size_ret| match command {
-                Some(command) => command(object, name, size, value, size_ret),
+                Some(command) => cancellation_as_panic(move || command(object, name, size, value, size_ret)),
                 None => CL_INVALID_OPERATION,
             })
         }
@@ -311,8 +312,12 @@ impl Next {
     }
 }
 
-/// Whether a driver may reach a cancellation point in a command. Watching for that costs a few nanoseconds, so it is
-/// left out for the commands that are cheapest, and that only read or store a value.
+/// Whether the layer watches every call for a cancellation. That takes about 2 ns, which would double the time of a bare
+/// hook, so only a layer with `around` does. Any other watches the calls that [`may_block`].
+pub(super) static WATCHES_EVERY_CALL: AtomicBool = AtomicBool::new(false);
+
+/// Whether a command does more than read or store a value. In those that do not, a driver reaches a cancellation point
+/// only if it writes a log.
 const fn may_block(command: Command) -> bool {
     let info = command.info();
     match (info.query, info.params) {
@@ -349,7 +354,7 @@ expand_methods! {
                     };
                     let result = if function.is_null() {
                         fail(CL_INVALID_OPERATION, errcode!($($errcode)?))
-                    } else if const { may_block(Command::$name) } {
+                    } else if const { may_block(Command::$name) } || WATCHES_EVERY_CALL.load(Relaxed) {
                         cancellation_as_panic(move || mem::transmute::<*mut c_void, Cancellable>(function)($($param),*))
                     } else {
                         mem::transmute::<*mut c_void, Plain>(function)($($param),*)

@@ -42,8 +42,9 @@ type Store<'a> = &'a dyn Fn(&[u8]) -> Option<Stored>;
 
 /// Writes words. Each method gives `None` when there is no more room.
 pub struct Encoder<'a> {
-    bytes: &'a mut [u8],
-    length: usize,
+    /// The bytes that are still free, and how many there were in all.
+    rest: &'a mut [u8],
+    capacity: usize,
     store: Option<Store<'a>>,
 }
 
@@ -51,12 +52,12 @@ impl<'a> Encoder<'a> {
     /// An encoder that goes on after the first `length` of `bytes`.
     #[inline(always)]
     pub fn new(bytes: &'a mut [u8], length: usize) -> Self {
-        Self { bytes, length, store: None }
+        Self { capacity: bytes.len(), rest: &mut bytes[length..], store: None }
     }
 
     /// An encoder that hands `store` the payloads for which it has no room.
     pub fn with_store(bytes: &'a mut [u8], store: Store<'a>) -> Self {
-        Self { bytes, length: 0, store: Some(store) }
+        Self { store: Some(store), ..Self::new(bytes, 0) }
     }
 
     /// Appends what `encode` writes to a buffer. It runs again with more room for as long as it gives `None`.
@@ -66,7 +67,7 @@ impl<'a> Encoder<'a> {
             buffer.resize(start + room, 0);
             let mut encoder = Encoder::new(buffer, start);
             if encode(&mut encoder).is_some() {
-                let length = encoder.length;
+                let length = encoder.length();
                 return buffer.truncate(length);
             }
             room *= 4;
@@ -76,7 +77,7 @@ impl<'a> Encoder<'a> {
     /// How many of the bytes are used.
     #[inline(always)]
     pub fn length(&self) -> usize {
-        self.length
+        self.capacity - self.rest.len()
     }
 
     /// A number.
@@ -97,7 +98,7 @@ impl<'a> Encoder<'a> {
     pub fn memory(&mut self, value: u64, Payload { bytes, is_cut }: Payload) -> Option<()> {
         let flags = if is_cut { HAS_PAYLOAD | IS_CUT } else { HAS_PAYLOAD };
         if let Some(store) = self.store
-            && self.length + bytes.len() + ROOM_FOR_WORDS > self.bytes.len()
+            && bytes.len() + ROOM_FOR_WORDS > self.rest.len()
         {
             let Stored { number, length } = store(bytes)?;
             self.tagged(value, flags | IS_STORED)?;
@@ -116,33 +117,24 @@ impl<'a> Encoder<'a> {
     /// Words that another encoder has written.
     #[inline(always)]
     pub fn raw(&mut self, bytes: &[u8]) -> Option<()> {
-        let room = self.room(bytes.len())?;
+        let room = self.rest.split_off_mut(..bytes.len())?;
         // Most payloads are one number, and a copy of a known size needs no call.
         match bytes.len() {
             4 => room[..4].copy_from_slice(&bytes[..4]),
             8 => room[..8].copy_from_slice(&bytes[..8]),
             _ => room.copy_from_slice(bytes),
         }
-        self.length += bytes.len();
         Some(())
-    }
-
-    /// The next `size` bytes, if there are as many.
-    #[inline(always)]
-    fn room(&mut self, size: usize) -> Option<&mut [u8]> {
-        // No slice is longer, and to say so spares each word a test for overflow.
-        let start = self.length & isize::MAX as usize;
-        self.bytes.get_mut(start..start + size)
     }
 
     #[inline(always)]
     fn tagged(&mut self, value: u64, flags: u8) -> Option<()> {
-        let [tag, body @ ..] = self.room(WORD_ROOM)? else { return None };
+        let [tag, body @ ..] = self.rest.first_chunk_mut::<WORD_ROOM>()?;
         // On plain x86-64, counting leading zeros takes AMD's processors several times as long.
         let size = 8 - value.swap_bytes().trailing_zeros() / 8;
         *tag = size as u8 | flags;
         body.copy_from_slice(&value.to_le_bytes());
-        self.length += 1 + size as usize;
+        self.rest.split_off_mut(..1 + size as usize)?;
         Some(())
     }
 }
@@ -228,7 +220,7 @@ mod tests {
             let mut bytes = [0xFF; 16];
             let mut encoder = Encoder::new(&mut bytes, 0);
             encoder.word(value).unwrap();
-            assert_eq!(encoder.length, size);
+            assert_eq!(encoder.length(), size);
             assert_eq!([size, 16].map(|end| Decoder(&bytes[..end]).word()), [Some(value); 2]);
             assert_eq!(Decoder(&bytes[..size - 1]).word(), None);
         }

@@ -68,10 +68,12 @@ impl<'a, O: Objects> Rules<'a, O> {
     /// needs those calls' values too, so it reads them once and hands them in.
     #[inline(always)]
     pub fn before(&self, plan: &Plan) -> Option<Box<Violation>> {
-        plan.steps.iter().find_map(
-            #[inline(always)]
-            |step| step.check(&self.0).err(),
-        )
+        for step in &plan.steps {
+            if let Err(violation) = step.check(&self.0) {
+                return Some(violation);
+            }
+        }
+        None
     }
 
     /// Tests the value that an argument is about to get.

@@ -12,6 +12,7 @@ use clforge::{
     sys::*,
 };
 use clforge_support::lock;
+use rustc_hash::FxHashMap;
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, OnceLock},
@@ -129,7 +130,7 @@ pub struct ProgramDeclarations(Mutex<Found>);
 #[derive(Default)]
 struct Found {
     build: Option<Arc<Build>>,
-    functions: HashMap<String, Arc<Function>>,
+    functions: FxHashMap<String, Arc<Function>>,
     declared: ByKernel,
     /// The source's word on every kernel, once it has been read.
     presumed: Option<ByKernel>,

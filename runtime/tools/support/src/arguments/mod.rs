@@ -67,8 +67,7 @@ impl Layout {
     #[inline(always)]
     pub fn encode_inputs(&self, call: &Call, encoder: &mut Encoder, limit: usize) -> Option<()> {
         let limit = limit.min(self.limit);
-        for (position, shape) in self.inputs.iter().enumerate() {
-            let bits = call.bits(position);
+        for (shape, bits) in self.inputs.iter().zip(call.all_bits()) {
             match *shape {
                 Shape::Value => encoder.word(bits),
                 _ if bits == 0 => encoder.word(0),

@@ -3,7 +3,7 @@
 //! Each tool is a library with statics of its own. So each exports one function, through which the others mark
 //! the calls that they make for themselves.
 
-use clforge::loading::trusted_variable;
+use clforge::{layer::without_cancellation, loading::trusted_variable};
 use clforge_cltrace::files::{LAYERS_VARIABLE, Tool};
 use std::{
     cell::Cell,
@@ -46,6 +46,8 @@ pub fn is_own_call_of_a_tool() -> bool {
 
 /// Runs `calls`, and hides the OpenCL calls that it makes from the tools below this one. It suits queries: an object
 /// that is made or released here is unknown to those tools, and so are the program's calls from a callback.
+///
+/// The thread cannot be cancelled meanwhile, since the program has made no such call.
 #[inline]
 pub fn own_calls<T>(calls: impl FnOnce() -> T) -> T {
     struct Marked(&'static [Marker]);
@@ -56,7 +58,7 @@ pub fn own_calls<T>(calls: impl FnOnce() -> T) -> T {
     }
     let marked = Marked(OTHER_TOOLS.get().map_or(&[], Vec::as_slice));
     marked.0.iter().for_each(|mark| mark(1));
-    calls()
+    without_cancellation(calls)
 }
 
 /// ocl-icd 2.3 writes a NUL over each colon of `OPENCL_LAYERS`, in the environment itself. The program's children and

@@ -3,15 +3,17 @@
 //! A driver may refuse a call for the very pointer or count that a tool would follow, so no argument is trusted.
 //! Catching the fault would need a signal handler, which the program could see. So the kernel is asked whether a page
 //! can be read, or does the copying and reports a bad address as an error. Either costs a system call, which the usual
-//! argument is spared: it lies on the calling thread's stack, or in a page of the executable or the main heap that was
+//! argument is spared: it lies on the calling thread's stack, or in a page of the executable or of a heap that was
 //! read before.
 
+mod heaps;
 mod system;
 #[cfg(all(test, unix))]
 mod tests;
 
 use crate::checkers;
 use clforge::print::native_number;
+use heaps::Heaps;
 use std::{
     cell::Cell,
     ptr, slice,
@@ -33,7 +35,8 @@ struct Known {
     /// The lowest and the highest address of its stack. Both are 0 if that is not known.
     stack: Cell<(usize, usize)>,
     has_looked_at_stack: Cell<bool>,
-    /// The numbers of pages that were readable, and that stay mapped while they are below the heap's end.
+    heaps: Heaps,
+    /// The numbers of pages that were readable, and that stay mapped while the heaps contain them.
     pages: [Cell<usize>; REMEMBERED_PAGES],
 }
 
@@ -42,6 +45,7 @@ thread_local! {
         Known {
             stack: Cell::new((0, 0)),
             has_looked_at_stack: Cell::new(false),
+            heaps: Heaps::new(),
             pages: [const { Cell::new(usize::MAX) }; REMEMBERED_PAGES],
         }
     };
@@ -83,7 +87,7 @@ impl Known {
 
     #[inline(always)]
     fn is_readable(&self, page: usize) -> bool {
-        self.pages[page % REMEMBERED_PAGES].get() == page && page * PAGE < system::heap_end() || self.ask_about(page)
+        self.pages[page % REMEMBERED_PAGES].get() == page && self.heaps.contain(page * PAGE) || self.ask_about(page)
     }
 
     #[inline(never)]
@@ -92,8 +96,11 @@ impl Known {
             self.stack.set(system::stack_bounds().unwrap_or_default());
         }
         let is_readable = MAY_ASK_ABOUT_PAGES.load(Relaxed) && system::is_readable(page * PAGE);
-        if is_readable && (system::executable_start()..system::heap_end()).contains(&(page * PAGE)) {
-            self.pages[page % REMEMBERED_PAGES].set(page);
+        if is_readable {
+            self.heaps.look_around(page * PAGE);
+            if self.heaps.contain(page * PAGE) {
+                self.pages[page % REMEMBERED_PAGES].set(page);
+            }
         }
         is_readable
     }

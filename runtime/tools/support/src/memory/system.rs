@@ -121,31 +121,3 @@ pub fn stack_bounds() -> Option<(usize, usize)> {
 pub fn stack_bounds() -> Option<(usize, usize)> {
     None
 }
-
-pub use heap::{executable_start, heap_end};
-
-/// The executable is never unloaded, and glibc's main heap follows it and shrinks only from its end.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-mod heap {
-    pub fn executable_start() -> usize {
-        // SAFETY: any key may be asked for. The program headers are in the executable's first page.
-        unsafe { libc::getauxval(libc::AT_PHDR) as usize }
-    }
-
-    #[inline(always)]
-    pub fn heap_end() -> usize {
-        // SAFETY: with no increment this only reads a variable of the C library.
-        unsafe { libc::sbrk(0) }.addr()
-    }
-}
-
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-mod heap {
-    pub fn executable_start() -> usize {
-        0
-    }
-
-    pub fn heap_end() -> usize {
-        0
-    }
-}

@@ -67,6 +67,24 @@ fn memory_that_was_read_and_then_unmapped_is_not_trusted() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn a_threads_heap_is_trusted_only_up_to_its_present_end() {
+    let in_new_thread = || {
+        let heaps = Heaps::new();
+        let is_trusted = |address: u64| {
+            heaps.look_around(address as usize);
+            heaps.contain(address as usize)
+        };
+        // These are too small to be mapped singly, and too large for the cache that freed blocks wait in.
+        let blocks: [_; 8] = std::array::from_fn(|_| std::hint::black_box(vec![1_u8; 100 << 10]));
+        let addresses = blocks.each_ref().map(|block| address_of(&block[0]));
+        assert_eq!(addresses.map(is_trusted), [true; 8]);
+        assert!(!is_trusted(addresses[0] | ((64 << 20) - 1)) && !is_trusted(end_of_readable_memory() - 1));
+    };
+    std::thread::spawn(in_new_thread).join().unwrap();
+}
+
+#[test]
 fn a_pipe_reads_what_the_system_call_does() {
     let (end, mut copy) = (end_of_readable_memory() as usize, vec![0; 100_000]);
     assert!(system::copy_through_pipe(end - copy.len(), &mut copy) && copy == [1; 100_000]);
