@@ -1,7 +1,7 @@
 //! What the checks know of a process.
 
 use crate::{
-    objects::{Details, DispatchTables, EarlyReferences},
+    objects::{Details, DispatchTables, EarlyReferences, EndedObjects},
     report::Report,
     work::{Point, Schedule},
 };
@@ -18,6 +18,7 @@ pub struct Checker {
     pub tracker: Tracker<Details>,
     pub schedule: Mutex<Schedule>,
     pub report: Report,
+    pub ended_objects: EndedObjects,
     pub early_references: EarlyReferences,
     pub dispatch_tables: DispatchTables,
     /// Whether the application can make calls that we do not see.

@@ -2,7 +2,7 @@
 
 use crate::{
     inspection::Inspection,
-    objects::{Fault, ObjectNames, with_history},
+    objects::{Fault, History, ObjectNames},
     report::{Id, Placed},
 };
 use clforge::{
@@ -115,7 +115,7 @@ impl Inspection<'_> {
         let explain::Finding { kind, title, detail, objects, .. } = found;
         let finding = Finding::with_kind_named(kind, severity, title, detail);
         let objects = objects.iter().filter_map(|&address| self.tracker.objects.get(address));
-        objects.fold(self.in_call(call, finding), |finding, object| with_history(finding, &object))
+        objects.fold(self.in_call(call, finding), |finding, object| History::of(&object).add_to(finding))
     }
 
     #[cold]

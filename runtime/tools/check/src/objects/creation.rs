@@ -1,6 +1,6 @@
 //! Starts to track the objects that a call hands out.
 
-use super::{Details, Memory, State, TrackedObject, name};
+use super::{Details, History, Memory, State, TrackedObject};
 use crate::{
     inspection::Inspection,
     plan::HandleAnswer,
@@ -242,7 +242,7 @@ impl Inspection<'_> {
         {
             self.report.write(&Record::FirstObject {
                 place: place.get(),
-                name: name(&object),
+                name: History::of(&object).to_string(),
                 call: self.call_text(call),
             });
         }

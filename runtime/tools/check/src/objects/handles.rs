@@ -2,7 +2,7 @@
 //!
 //! A call is stopped only if a handle is surely dangling or of another type, for then a driver's behaviour is undefined.
 
-use super::{Details, State, TrackedObject, name, with_history};
+use super::{Details, History, State, TrackedObject};
 use crate::{inspection::Inspection, kernel::Kernel};
 use clforge::{
     layer::Call,
@@ -29,14 +29,14 @@ pub type Checked<T = ()> = Result<T, Box<Fault>>;
 
 /// `what` is the parameter or the kernel's argument.
 #[cold]
-pub fn misuse(kind: Kind, what: &str, object: &TrackedObject) -> Finding {
+pub fn misuse(kind: Kind, what: &str, object: History) -> Finding {
     let words = match kind {
         Kind::DoubleRelease => "double release",
         Kind::WrongHandleType => "handle of the wrong type",
         _ => "use after release",
     };
-    let title = format!("{words}: {what} is {}", name(object));
-    with_history(Finding::new(kind, Severity::Error, title, String::new()), object)
+    let title = format!("{words}: {what} is {object}");
+    object.add_to(Finding::new(kind, Severity::Error, title, String::new()))
 }
 
 /// The status for a bad handle in this parameter.
@@ -82,14 +82,14 @@ impl Inspection<'_> {
         if is_good_now || kind == Handle::cl_program && object.has_ended() && self.early_references.is_expected() {
             return Ok(());
         }
-        let param = &info.params[input.position];
+        let (param, history) = (&info.params[input.position], History::of(object));
         let finding = if object.kind != Some(kind) {
-            misuse(Kind::WrongHandleType, &format!("{}, which takes a {},", param.name, kind.ty().name), object)
+            misuse(Kind::WrongHandleType, &format!("{}, which takes a {},", param.name, kind.ty().name), history)
         } else {
             misuse(
                 if info.has(Role::Releases) { Kind::DoubleRelease } else { Kind::UseAfterRelease },
                 param.name,
-                object,
+                history,
             )
         };
         self.stop_if_certain(call, finding, object, status_for(call, input))
@@ -108,7 +108,7 @@ impl Inspection<'_> {
             finding,
             "It is no mistake if an unseen call has retained it, or has made a new object at its address.",
         );
-        if object.kind.is_some() { &self.tracker.objects } else { &self.tracker.blocks }.remove(object);
+        self.tracker.map_for(object.kind).remove(object);
         Ok(())
     }
 
@@ -120,7 +120,8 @@ impl Inspection<'_> {
     /// host's addresses come from the same heap as handles.
     #[cold]
     pub fn judge_ended_argument(&self, call: &Call, positions: &SetArgument, object: &TrackedObject) -> Checked {
-        let finding = misuse(Kind::UseAfterRelease, call.command().info().params[positions.value].name, object);
+        let finding =
+            misuse(Kind::UseAfterRelease, call.command().info().params[positions.value].name, History::of(object));
         let status = object.kind.map_or(CL_INVALID_VALUE, Handle::invalid);
         match self.rules(call).takes_object(call.bits(0), call.bits(positions.index) as usize) {
             Some(true) => return self.stop_if_certain(call, finding, object, status),
@@ -155,7 +156,11 @@ impl Inspection<'_> {
     fn validate_address(&self, call: &Call, kernel: &TrackedObject, index: usize, address: u64) -> Checked {
         match self.block(address) {
             Some(block) if block.has_ended() => {
-                let finding = misuse(Kind::UseAfterRelease, &format!("argument {index} of {}", name(kernel)), &block);
+                let finding = misuse(
+                    Kind::UseAfterRelease,
+                    &format!("argument {index} of {}", History::of(kernel)),
+                    History::of(&block),
+                );
                 self.stop_if_certain(call, finding, &block, CL_INVALID_KERNEL_ARGS)
             }
             _ => Ok(()),
@@ -174,9 +179,9 @@ impl Inspection<'_> {
 
     #[cold]
     fn judge_launch(&self, call: &Call, object: &TrackedObject, kernel: &Kernel, index: usize, serial: u32) -> Checked {
-        let what = format!("argument {index} of {}", name(object));
-        let finding = match self.tracker.remembered(serial) {
-            Some(argument) => misuse(Kind::UseAfterRelease, &what, &argument),
+        let what = format!("argument {index} of {}", History::of(object));
+        let finding = match self.history_of_ended(serial) {
+            Some(argument) => misuse(Kind::UseAfterRelease, &what, argument),
             None => {
                 let title = format!("use after release: {what} is an object that was released long ago");
                 Finding::new(Kind::UseAfterRelease, Severity::Error, title, String::new())

@@ -1,6 +1,6 @@
 //! Names the objects that are left at the exit. How many there are, the places' counters say, even after a kill.
 
-use super::{TrackedObject, name};
+use super::{History, TrackedObject};
 use crate::checker::Checker;
 use clforge_findings::Record;
 use std::{collections::BTreeMap, sync::Arc};
@@ -22,7 +22,7 @@ impl Checker {
             self.look_for_unseen_loader();
         }
         for (place, objects) in oldest {
-            let objects = objects.iter().map(|object| (name(object), object.references())).collect();
+            let objects = objects.iter().map(|object| (History::of(object).to_string(), object.references())).collect();
             self.report.write(&Record::Leaked { place, objects });
         }
     }

@@ -2,6 +2,7 @@
 
 mod creation;
 mod handles;
+mod history;
 mod leaks;
 mod memory;
 mod references;
@@ -11,24 +12,20 @@ use crate::{
     checker::Checker,
     inspection::Inspection,
     kernel::Kernel,
-    report::{Id, Place, Placed},
+    report::Place,
     work::{Point, Queue},
 };
 use clforge::{
     print::{Direction, Names},
-    printable,
     sys::meta::Handle,
 };
 use clforge_explain::{self as explain, Facts, Objects};
-use clforge_findings::Finding;
 use clforge_support::{lock, objects::ObjectRef};
 pub use creation::EarlyReferences;
 pub use handles::{Checked, Fault};
+pub use history::{EndedObjects, History};
 pub use memory::{LARGE_BLOCK, Memory, Pixels};
-use std::{
-    ops::Range,
-    sync::atomic::{AtomicU32, Ordering::Relaxed},
-};
+use std::{ops::Range, sync::atomic::AtomicU32};
 pub use unknown::DispatchTables;
 
 pub type TrackedObject = ObjectRef<Details>;
@@ -57,21 +54,6 @@ pub enum State {
 // With the allocator's header and its slot in the map, an object must stay within 200 bytes.
 const _: () =
     assert!(size_of::<clforge_support::handle_map::Entry<clforge_support::objects::Object<Details>>>() <= 136);
-
-/// Such as `buffer#2`, or `kernel#1(blur)`.
-pub fn name(object: &TrackedObject) -> String {
-    match &object.details.state {
-        State::Kernel(kernel) => format!("{}({})", object.name, printable(kernel.name)),
-        _ => object.name.to_string(),
-    }
-}
-
-/// Adds where an object was created, and where it was released if it has been.
-pub fn with_history(finding: Finding, object: &TrackedObject) -> Finding {
-    let released = if object.references() == 0 { Id::new(object.details.released.load(Relaxed)) } else { None };
-    let name = name(object);
-    finding.see(format!("{name} was created"), object.details.created).see(format!("{name} was released"), released)
-}
 
 // SAFETY: an object that is usable is held by the program or by the driver, and has the type that it was made with.
 unsafe impl Objects for Inspection<'_> {
@@ -114,6 +96,6 @@ impl Names for ObjectNames {
 
 impl Checker {
     pub fn name_of(&'static self, address: u64) -> Option<String> {
-        self.tracker.objects.with(address, name)
+        self.tracker.objects.with(address, |object| History::of(object).to_string())
     }
 }

@@ -1,7 +1,7 @@
 //! Follows retains, releases and frees.
 
 use super::{
-    State, TrackedObject,
+    History, State, TrackedObject,
     handles::{Checked, Fault, misuse},
 };
 use crate::{inspection::Inspection, report::Id};
@@ -14,10 +14,7 @@ use clforge_support::{
     lock,
     objects::{Lifetime, addresses},
 };
-use std::{
-    iter,
-    sync::{Arc, atomic::Ordering::Relaxed},
-};
+use std::{iter, sync::atomic::Ordering::Relaxed};
 
 impl Inspection<'_> {
     #[inline(always)]
@@ -78,7 +75,7 @@ impl Inspection<'_> {
 
     #[cold]
     fn judge_double_release(&self, call: &Call, position: usize, object: &TrackedObject) -> Result<(), Box<Fault>> {
-        let finding = misuse(Kind::DoubleRelease, call.command().info().params[position].name, object);
+        let finding = misuse(Kind::DoubleRelease, call.command().info().params[position].name, History::of(object));
         self.stop_if_certain(call, finding, object, object.kind.map_or(CL_INVALID_VALUE, Handle::invalid))
     }
 
@@ -114,7 +111,7 @@ impl Inspection<'_> {
                 }
                 _ => {}
             }
-            self.tracker.remember(Arc::clone(object));
+            self.remember_ended(object);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     inspection::Inspection,
-    objects::{TrackedObject, with_history},
+    objects::{History, TrackedObject},
     report::Placed,
 };
 use clforge::layer::Call;
@@ -31,7 +31,7 @@ impl Inspection<'_> {
                 format!("the host memory of {}, which was made with CL_MEM_USE_HOST_PTR, was freed", object.name);
             let detail = "It must live as long as the object does. CL_MEM_COPY_HOST_PTR has no such need.";
             let finding = Finding::new(Kind::HostMemoryFreed, Severity::Error, title, detail.into());
-            self.report.add(with_history(self.in_call(call, finding), &object));
+            self.report.add(History::of(&object).add_to(self.in_call(call, finding)));
         }
     }
 }

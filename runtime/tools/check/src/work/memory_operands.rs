@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     inspection::Inspection,
-    objects::{State, TrackedObject, with_history},
+    objects::{History, State, TrackedObject},
     report::{Placed, Site},
 };
 use clforge::{layer::Call, sys::*};
@@ -191,7 +191,8 @@ impl Inspection<'_> {
 fn write_to_read_only(work: Work, object: &TrackedObject) -> Finding {
     let title = format!("{work} writes {}, which was made with CL_MEM_READ_ONLY", object.name);
     let detail = "A driver may drop what is written, or crash. It is no mistake if that statement never runs.";
-    with_history(Finding::new(Kind::WriteToReadOnly, Severity::Warning, title, detail.into()).at(work.place), object)
+    History::of(object)
+        .add_to(Finding::new(Kind::WriteToReadOnly, Severity::Warning, title, detail.into()).at(work.place))
 }
 
 /// A transfer is taken to be free to run unless a user event is as close as this.

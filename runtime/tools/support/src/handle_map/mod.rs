@@ -108,13 +108,16 @@ impl<T: Send + Sync + 'static> HandleMap<T> {
 
     /// Removes an entry, unless another has taken its address.
     pub fn remove(&self, entry: &Entry<T>) {
-        if entry.map.load(Acquire) == 0 {
-            return;
-        }
-        let mut shard = lock(self.shard(entry.address));
-        if shard.get(&entry.address).is_some_and(|current| ptr::eq(&**current, entry)) {
+        self.remove_if(entry.address, |current| ptr::eq(current, entry));
+    }
+
+    /// Removes the entry for an address, if it passes a test.
+    pub fn remove_if(&self, address: u64, test: impl FnOnce(&Entry<T>) -> bool) {
+        let mut shard = lock(self.shard(address));
+        if shard.get(&address).is_some_and(|entry| test(entry))
+            && let Some(entry) = shard.remove(&address)
+        {
             entry.map.store(0, Release);
-            shard.remove(&entry.address);
         }
     }
 

@@ -8,10 +8,7 @@ use clforge::sys::meta::{Command, Handle};
 use clforge_cltrace::Numbering;
 pub use object::{Lifetime, Object, ObjectRef, Released};
 pub use plan::{Action, Input, Plan, addresses};
-use std::{collections::VecDeque, sync::Mutex};
-
-/// How many ended objects are remembered, of those whose address has not been used again.
-const REMEMBERED: usize = 4096;
+use std::sync::Mutex;
 
 /// A process's objects. `D` is what a tool keeps about each.
 pub struct Tracker<D> {
@@ -19,16 +16,14 @@ pub struct Tracker<D> {
     pub objects: HandleMap<Object<D>>,
     /// The blocks of shared memory. One may have the address of an ended object.
     pub blocks: HandleMap<Object<D>>,
-    /// The objects that have ended, oldest first.
-    ended: Mutex<VecDeque<ObjectRef<D>>>,
     /// The names that have been given, and the last serial number.
     numbering: Mutex<(Numbering, u32)>,
 }
 
 impl<D> Default for Tracker<D> {
     fn default() -> Self {
-        let (objects, blocks, ended, numbering) = Default::default();
-        Self { objects, blocks, ended, numbering }
+        let (objects, blocks, numbering) = Default::default();
+        Self { objects, blocks, numbering }
     }
 }
 
@@ -54,24 +49,6 @@ impl<D: Send + Sync + 'static> Tracker<D> {
         self.map_for(kind).insert(address, object)
     }
 
-    /// Keeps an object that has just ended for a while, so that a late use is recognised, and forgets the oldest.
-    pub fn remember(&self, ended: ObjectRef<D>) {
-        let mut remembered = lock(&self.ended);
-        let oldest = if remembered.len() == REMEMBERED { remembered.pop_front() } else { None };
-        remembered.push_back(ended);
-        drop(remembered);
-        if let Some(oldest) = oldest
-            && oldest.has_ended()
-        {
-            self.map_for(oldest.kind).remove(&oldest);
-        }
-    }
-
-    /// An object that has ended lately, even if another has its address by now.
-    pub fn remembered(&self, serial: u32) -> Option<ObjectRef<D>> {
-        lock(&self.ended).iter().rfind(|object| object.serial == serial).cloned()
-    }
-
     /// Shows `look` each object to which the application holds a reference, as far as that needs no wait for a lock.
     pub fn for_each_held(&self, mut look: impl FnMut(&ObjectRef<D>)) {
         for map in [&self.objects, &self.blocks] {
@@ -83,7 +60,8 @@ impl<D: Send + Sync + 'static> Tracker<D> {
         }
     }
 
-    fn map_for(&self, kind: Option<Handle>) -> &HandleMap<Object<D>> {
+    /// The map of the objects of a kind, or without one, of the blocks.
+    pub fn map_for(&self, kind: Option<Handle>) -> &HandleMap<Object<D>> {
         if kind.is_some() { &self.objects } else { &self.blocks }
     }
 }
