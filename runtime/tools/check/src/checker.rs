@@ -1,13 +1,13 @@
 //! What the checks know of a process.
 
 use crate::{
-    objects::{Details, DispatchTables, EarlyReferences, EndedObjects},
+    objects::{DispatchTables, EarlyReferences, EndedObjects, Tracker},
     report::Report,
     work::{Point, Schedule},
 };
 use clforge::sys::*;
 use clforge_findings::{Finding, Kind, Record, Severity};
-use clforge_support::{lock, objects::Tracker};
+use clforge_support::lock;
 use std::sync::{
     Mutex,
     atomic::{AtomicBool, Ordering::Relaxed},
@@ -15,7 +15,7 @@ use std::sync::{
 
 #[derive(Default)]
 pub struct Checker {
-    pub tracker: Tracker<Details>,
+    pub tracker: Tracker,
     pub schedule: Mutex<Schedule>,
     pub report: Report,
     pub ended_objects: EndedObjects,

@@ -2,7 +2,7 @@
 
 use crate::{
     checker::Checker,
-    objects::{Checked, Details, State},
+    objects::{Action, Checked, Input, Lifetime, Object, State},
     plan::{HandleAnswer, Path, Plan},
     rules::Broken,
     work::{Job, Operands, WorkPlan},
@@ -18,7 +18,6 @@ use clforge_explain::{SetArgument, Setting};
 use clforge_support::{
     handle_map::{Loan, Lookups},
     lock, memory,
-    objects::{Action, Input, Lifetime, Object},
 };
 use std::{ops::Deref, sync::atomic::Ordering::Relaxed};
 
@@ -27,7 +26,7 @@ pub struct Inspection<'a> {
     pub checker: &'static Checker,
     pub next: &'a Next,
     pub plan: &'a Plan,
-    lookups: Lookups,
+    pub lookups: Lookups,
 }
 
 impl Deref for Inspection<'_> {
@@ -47,12 +46,12 @@ impl<'a> Inspection<'a> {
 
     /// The object with this handle. What we know of it stays there until the call ends, whatever other threads do.
     #[inline(always)]
-    pub fn object(&self, handle: u64) -> Option<Loan<'_, Object<Details>>> {
+    pub fn object(&self, handle: u64) -> Option<Loan<'_, Object>> {
         self.tracker.objects.borrow(&self.lookups, handle)
     }
 
     /// The block of shared memory that starts at this address.
-    pub fn block(&self, address: u64) -> Option<Loan<'_, Object<Details>>> {
+    pub fn block(&self, address: u64) -> Option<Loan<'_, Object>> {
         self.tracker.blocks.borrow(&self.lookups, address)
     }
 

@@ -1,13 +1,15 @@
 //! What is checked for each command, worked out once from its roles.
 
-use crate::work::WorkPlan;
+use crate::{
+    objects::{self, Action},
+    work::WorkPlan,
+};
 use clforge::{
     layer::Call,
     sys::meta::{Command, Handle, Info, Kind, Length, ParamRole, QUERIES, Query, Role},
 };
 use clforge_cltrace::handle_in;
 use clforge_explain::{self as explain, SetArgument};
-use clforge_support::objects::{self, Action};
 
 /// The kinds of command that programs call most have a way of their own through the checker.
 pub enum Path {

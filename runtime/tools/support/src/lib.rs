@@ -13,7 +13,6 @@ mod kept_file;
 pub mod life;
 mod membership;
 pub mod memory;
-pub mod objects;
 pub mod output;
 pub mod process;
 pub mod queries;

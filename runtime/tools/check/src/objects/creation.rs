@@ -1,6 +1,6 @@
 //! Starts to track the objects that a call hands out.
 
-use super::{Details, History, Memory, State, TrackedObject};
+use super::{Action, Details, History, Lifetime, Memory, Object, State, TrackedObject, addresses};
 use crate::{
     inspection::Inspection,
     plan::HandleAnswer,
@@ -18,8 +18,9 @@ use clforge::{
 use clforge_findings::Record;
 use clforge_support::{
     arguments::CallCopy,
+    handle_map::Loan,
+    life::own_calls,
     lock, memory,
-    objects::{Action, Lifetime, addresses},
     queries::{self, ask},
 };
 use rustc_hash::FxHashMap;
@@ -123,14 +124,14 @@ impl Inspection<'_> {
                 continue;
             }
             // A driver may hand out one live object again, as it does a default device queue.
-            let is_held = |old: &TrackedObject| kind.is_some() && old.kind == kind && old.references() > 0;
-            if let Some(old) = self.tracker.objects.get(address).filter(is_held) {
+            let is_held = |old: &Loan<Object>| kind.is_some() && old.kind == kind && old.references() > 0;
+            if let Some(old) = self.object(address).filter(is_held) {
                 if is_owned {
                     self.retain(&old);
                 }
             } else if is_owned {
                 let place = place.unwrap_or_else(|| self.report.site(command).place);
-                self.add_owned(call, kind, address, parent.as_ref(), place, point);
+                self.add_owned(call, kind, address, parent.as_deref(), place, point);
             } else {
                 self.add_permanent(kind, address, command);
             }
@@ -142,7 +143,8 @@ impl Inspection<'_> {
             queries::note_platform(address);
             self.dispatch_tables.note_platform(address);
         }
-        self.tracker.add(kind, address, command, Lifetime::Permanent, None, Details::default());
+        let object = self.tracker.new_object(kind, command, Lifetime::Permanent, None, Details::default());
+        self.tracker.objects.insert(address, object);
     }
 
     /// A context that is made from a type has devices that the program has not listed.
@@ -160,8 +162,8 @@ impl Inspection<'_> {
     }
 
     /// The object that what a call makes is made from.
-    fn parent_for(&self, call: &Call) -> Option<TrackedObject> {
-        let counted = |address| self.tracker.objects.get(address).filter(|object| object.lifetime == Lifetime::Counted);
+    fn parent_for(&self, call: &Call) -> Option<Loan<'_, Object>> {
+        let counted = |address| self.object(address).filter(|object| object.lifetime == Lifetime::Counted);
         if let Some(storage) = self.plan.objects.image_storage(call).and_then(|(_, address)| counted(address)) {
             return Some(storage);
         }
@@ -200,7 +202,8 @@ impl Inspection<'_> {
                         lock(&self.schedule).order.add_queue(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0),
                     )
                 }
-                Some(Handle::cl_mem) => match Memory::ask(self.next, handle, parent) {
+                // To mark several queries as our own at once costs as much as to mark one.
+                Some(Handle::cl_mem) => match own_calls(|| Memory::ask(self.next, handle, parent)) {
                     Some((memory, used)) => {
                         host_memory = used;
                         State::Memory(memory)
@@ -219,7 +222,7 @@ impl Inspection<'_> {
                     {
                         (source, parent) = (Some(&**kernel), original.parent.as_ref());
                     }
-                    State::Kernel(Box::new(self.new_kernel(call, handle, source)))
+                    State::Kernel(Box::new(own_calls(|| self.new_kernel(call, handle, source))))
                 }
                 _ => State::None,
             }
@@ -227,7 +230,8 @@ impl Inspection<'_> {
         // A block does not keep its context alive.
         let parent = if kind.is_some() { parent.cloned() } else { None };
         let details = Details { created, state, ..Details::default() };
-        let object = self.tracker.add(kind, address, command, Lifetime::Counted, parent, details);
+        let object = self.tracker.new_object(kind, command, Lifetime::Counted, parent, details);
+        let object = self.tracker.map_for(kind).insert_and_borrow(&self.lookups, address, object);
 
         let shared = match host_memory {
             Some(bytes) => Some((bytes.start, Shared { end: bytes.end, is_block: false, coarse_block: None })),

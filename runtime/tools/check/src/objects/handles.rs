@@ -2,7 +2,7 @@
 //!
 //! A call is stopped only if a handle is surely dangling or of another type, for then a driver's behaviour is undefined.
 
-use super::{Details, History, State, TrackedObject};
+use super::{History, Input, Object, State, TrackedObject, addresses};
 use crate::{inspection::Inspection, kernel::Kernel};
 use clforge::{
     layer::Call,
@@ -13,10 +13,7 @@ use clforge::{
 };
 use clforge_explain::{SetArgument, Setting};
 use clforge_findings::{Finding, Kind, Severity};
-use clforge_support::{
-    handle_map::Loan,
-    objects::{Input, Object, addresses},
-};
+use clforge_support::handle_map::Loan;
 
 /// A misuse of an object, for which a call is stopped.
 pub struct Fault {
@@ -51,7 +48,7 @@ pub fn status_for(call: &Call, input: &Input) -> cl_int {
 impl Inspection<'_> {
     /// Checks one handle, and gives its object if that is known and good.
     #[inline(always)]
-    pub fn validate(&self, call: &Call, input: &Input, address: u64) -> Checked<Option<Loan<'_, Object<Details>>>> {
+    pub fn validate(&self, call: &Call, input: &Input, address: u64) -> Checked<Option<Loan<'_, Object>>> {
         match self.object(address) {
             Some(object) if object.kind == Some(input.kind) && object.is_usable() => return Ok(Some(object)),
             _ if address == 0 => {}

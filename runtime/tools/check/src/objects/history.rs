@@ -2,7 +2,7 @@
 
 use super::{State, TrackedObject};
 use crate::{
-    checker::Checker,
+    inspection::Inspection,
     report::{Id, Place, Placed},
 };
 use clforge::{printable, sys::meta::Handle};
@@ -66,7 +66,7 @@ struct Ended {
 #[derive(Default)]
 pub struct EndedObjects(Mutex<VecDeque<Ended>>);
 
-impl Checker {
+impl Inspection<'_> {
     /// Leaves an object that has just ended in the tracker for a while, so that a late use is recognised, and takes the
     /// oldest such one out.
     pub fn remember_ended(&self, object: &TrackedObject) {
@@ -75,8 +75,12 @@ impl Checker {
         let history = History::of(object);
         ended.push_back(Ended { kind: object.kind, address: object.address, serial: object.serial, history });
         drop(ended);
-        if let Some(Ended { kind, address, serial, .. }) = oldest {
-            self.tracker.map_for(kind).remove_if(address, |object| object.serial == serial && object.has_ended());
+        if let Some(Ended { kind, address, serial, .. }) = oldest
+            && let Some(object) = self.tracker.map_for(kind).borrow(&self.lookups, address)
+            && object.serial == serial
+            && object.has_ended()
+        {
+            self.tracker.map_for(kind).remove(&object);
         }
     }
 

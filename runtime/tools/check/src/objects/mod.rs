@@ -5,7 +5,10 @@ mod handles;
 mod history;
 mod leaks;
 mod memory;
+mod object;
+mod plan;
 mod references;
+mod tracker;
 mod unknown;
 
 use crate::{
@@ -20,15 +23,16 @@ use clforge::{
     sys::meta::Handle,
 };
 use clforge_explain::{self as explain, Facts, Objects};
-use clforge_support::{lock, objects::ObjectRef};
+use clforge_support::{handle_map::Entry, lock};
 pub use creation::EarlyReferences;
 pub use handles::{Checked, Fault};
 pub use history::{EndedObjects, History};
 pub use memory::{LARGE_BLOCK, Memory, Pixels};
+pub use object::{Lifetime, Object, TrackedObject};
+pub use plan::{Action, Input, Plan, addresses};
 use std::{ops::Range, sync::atomic::AtomicU32};
+pub use tracker::Tracker;
 pub use unknown::DispatchTables;
-
-pub type TrackedObject = ObjectRef<Details>;
 
 #[derive(Default)]
 pub struct Details {
@@ -52,8 +56,7 @@ pub enum State {
 }
 
 // With the allocator's header and its slot in the map, an object must stay within 200 bytes.
-const _: () =
-    assert!(size_of::<clforge_support::handle_map::Entry<clforge_support::objects::Object<Details>>>() <= 136);
+const _: () = assert!(size_of::<Entry<Object>>() <= 136);
 
 // SAFETY: an object that is usable is held by the program or by the driver, and has the type that it was made with.
 unsafe impl Objects for Inspection<'_> {

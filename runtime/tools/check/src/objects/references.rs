@@ -1,7 +1,7 @@
 //! Follows retains, releases and frees.
 
 use super::{
-    History, State, TrackedObject,
+    History, Lifetime, State, TrackedObject, addresses,
     handles::{Checked, Fault, misuse},
 };
 use crate::{inspection::Inspection, report::Id};
@@ -10,10 +10,7 @@ use clforge::{
     sys::{meta::Handle, *},
 };
 use clforge_findings::Kind;
-use clforge_support::{
-    lock,
-    objects::{Lifetime, addresses},
-};
+use clforge_support::lock;
 use std::{iter, sync::atomic::Ordering::Relaxed};
 
 impl Inspection<'_> {

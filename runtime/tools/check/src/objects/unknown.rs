@@ -1,16 +1,13 @@
 //! Judges a handle that was never seen made. It is either garbage, or an object that the program has got unseen.
 
-use super::{Checked, Fault, handles::status_for};
+use super::{Checked, Fault, Input, addresses, handles::status_for};
 use crate::{inspection::Inspection, report::Id};
 use clforge::{
     layer::Call,
     sys::{meta::Handle, *},
 };
 use clforge_findings::{Finding, Severity, rules};
-use clforge_support::{
-    lock, memory,
-    objects::{Input, addresses},
-};
+use clforge_support::{lock, memory};
 use std::{cell::Cell, sync::Mutex};
 
 const WORD: usize = size_of::<usize>();

@@ -106,18 +106,18 @@ impl<T: Send + Sync + 'static> HandleMap<T> {
         entry
     }
 
-    /// Removes an entry, unless another has taken its address.
-    pub fn remove(&self, entry: &Entry<T>) {
-        self.remove_if(entry.address, |current| ptr::eq(current, entry));
+    /// Stores a value as [`insert`](Self::insert) does, for a thread that is likely to look it up soon.
+    pub fn insert_and_borrow<'a>(&'static self, lookups: &'a Lookups, address: u64, value: T) -> Loan<'a, T> {
+        // SAFETY: the cache keeps the entry alive for `'a`.
+        unsafe { Loan::new(lookups.keep(self.insert(address, value))) }
     }
 
-    /// Removes the entry for an address, if it passes a test.
-    pub fn remove_if(&self, address: u64, test: impl FnOnce(&Entry<T>) -> bool) {
-        let mut shard = lock(self.shard(address));
-        if shard.get(&address).is_some_and(|entry| test(entry))
-            && let Some(entry) = shard.remove(&address)
-        {
+    /// Removes an entry, unless another has taken its address.
+    pub fn remove(&self, entry: &Entry<T>) {
+        let mut shard = lock(self.shard(entry.address));
+        if shard.get(&entry.address).is_some_and(|current| ptr::eq(&**current, entry)) {
             entry.map.store(0, Release);
+            shard.remove(&entry.address);
         }
     }
 

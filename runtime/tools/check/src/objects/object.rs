@@ -1,8 +1,9 @@
 //! One object's life.
 
-use crate::handle_map::Entry;
+use super::Details;
 use clforge::sys::meta::Handle;
 use clforge_cltrace::ObjectName;
+use clforge_support::handle_map::Entry;
 use std::{
     iter,
     sync::{
@@ -12,7 +13,7 @@ use std::{
 };
 
 /// A tracked object, with its address.
-pub type ObjectRef<D> = Arc<Entry<Object<D>>>;
+pub type TrackedObject = Arc<Entry<Object>>;
 
 /// What ends an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,8 +25,7 @@ pub enum Lifetime {
 }
 
 /// An OpenCL object, or a block of shared memory. A program may hold millions, so it is kept small.
-#[derive(Debug)]
-pub struct Object<D> {
+pub struct Object {
     /// Its type. A block of shared memory has none.
     pub kind: Option<Handle>,
     /// Such as `buffer#3`.
@@ -35,14 +35,13 @@ pub struct Object<D> {
     /// What ends it.
     pub lifetime: Lifetime,
     /// The object that the driver keeps alive for it.
-    pub parent: Option<ObjectRef<D>>,
+    pub parent: Option<TrackedObject>,
     /// Whether the driver may keep it alive in a way that we cannot count: a query has answered with it, or a
     /// callback will get it. A use after the application's last release is then not surely wrong.
     pub may_outlive_references: AtomicBool,
     /// Whether the application has asked to be told of its end.
     pub has_end_callback: AtomicBool,
-    /// What the tool keeps about it.
-    pub details: D,
+    pub details: Details,
     /// The application's references in the lower half, and the live objects whose parent it is in the upper.
     pub(super) holds: AtomicU64,
 }
@@ -50,7 +49,7 @@ pub struct Object<D> {
 pub(super) const REFERENCE: u64 = 1;
 const CHILD: u64 = 1 << 32;
 
-impl<D> Object<D> {
+impl Object {
     /// How many references the application has.
     #[inline(always)]
     pub fn references(&self) -> u32 {
@@ -70,7 +69,7 @@ impl<D> Object<D> {
     }
 
     /// Its parent, that one's parent, and so on.
-    pub fn ancestors(&self) -> impl Iterator<Item = &ObjectRef<D>> {
+    pub fn ancestors(&self) -> impl Iterator<Item = &TrackedObject> {
         iter::successors(self.parent.as_ref(), |object| object.parent.as_ref())
     }
 
@@ -101,7 +100,7 @@ impl<D> Object<D> {
         if left != 0 {
             return Some(Released { references: left as u32, ended: 0 });
         }
-        let ends = |ancestor: &&ObjectRef<D>| ancestor.holds.fetch_sub(CHILD, AcqRel) == CHILD;
+        let ends = |ancestor: &&TrackedObject| ancestor.holds.fetch_sub(CHILD, AcqRel) == CHILD;
         Some(Released { references: 0, ended: 1 + self.ancestors().take_while(ends).count() })
     }
 }

@@ -1,6 +1,5 @@
 //! What each command does to objects, worked out once from its roles.
 
-use crate::memory;
 use clforge::{
     layer::Call,
     sys::{
@@ -8,6 +7,7 @@ use clforge::{
         meta::{Command, Extent, Handle, Info, Kind, Length, ParamRole, Role, Type},
     },
 };
+use clforge_support::memory;
 use std::{iter, mem};
 
 const HANDLE_SIZE: usize = size_of::<usize>();
@@ -25,7 +25,6 @@ pub struct Input {
 
 /// What a command does to objects, apart from handing out new ones. Numbers are positions of parameters.
 #[derive(Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Action {
     None,
     Retain,
