@@ -109,6 +109,9 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "planted")) planted();
     /* The loader takes the first word for a table of functions, and crashes. */
     if (!strcmp(argv[1], "garbage")) clFinish((cl_command_queue) & (void *){NULL});
+    if (!strcmp(argv[1], "address_of_handle")) clFinish((cl_command_queue)&queue);
+    if (!strcmp(argv[1], "handle_for_list")) clWaitForEvents(1, (cl_event *)clCreateUserEvent(context, NULL));
+    if (!strcmp(argv[1], "shared_memory")) clReleaseMemObject(memset(clSVMAlloc(context, 0, 64, 0), 0, 64));
     allowed();
     return 0;
 }

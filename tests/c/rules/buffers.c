@@ -98,7 +98,7 @@ static void ranges(void) {
     NEARLY(FILL(small, 4, 4, 96));
     /* It starts as a buffer does, so that a loader passes it on. */
     memcpy(host, small, sizeof(void *));
-    if (!is_pocl) REFUSED("unknown-handle", "which is no live memory of this process", clRetainMemObject((cl_mem)host));
+    if (!is_pocl) REFUSED("unknown-handle", "which is no live memory object of this process", clRetainMemObject((cl_mem)host));
     if (!is_pocl) NEARLY(clRetainMemObject(small));
     BREAKS("mixed-contexts", "mem_objects[1]", clEnqueueMigrateMemObjects(queue, 2, (cl_mem[]){small, foreign}, 0, NO_EVENTS));
     NEARLY(clEnqueueMigrateMemObjects(queue, 2, (cl_mem[]){small, large}, 0, NO_EVENTS));
@@ -113,6 +113,8 @@ static void ranges(void) {
     NEARLY(READ_BOX(large, SIZES(0), SIZES(16, 2, 2), 32, 96, 0, 0));
     BREAKS("copy-overlap", "overlap", COPY_BOX(large, large, SIZES(0), SIZES(15), SIZES(16, 4, 1), 32, 0, 32, 0));
     ACCEPTED(COPY_BOX(large, large, SIZES(0), SIZES(16), SIZES(16, 4, 1), 32, 0, 32, 0));
+    BREAKS("copy-overlap", "the rows share no byte", FAILING(CL_MEM_COPY_OVERLAP, COPY_BOX(large, large, SIZES(0), SIZES(16), SIZES(16, 4, 1), 32, 0, 32, 0)));
+    NEARLY(COPY_BOX(large, large, SIZES(0), SIZES(0, 4), SIZES(16, 4, 1), 32, 0, 32, 0));
     BREAKS("invalid-layout", "needs equal pitches", COPY_BOX(large, large, SIZES(0), SIZES(0, 8), SIZES(16, 4, 1), 32, 0, 64, 0));
     NEARLY(COPY_BOX(large, buffer_with(0, 1024), SIZES(0), SIZES(0, 8), SIZES(16, 4, 1), 32, 0, 64, 0));
 }

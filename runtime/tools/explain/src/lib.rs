@@ -15,7 +15,7 @@ mod kernel;
 mod plan;
 mod rules;
 
-use case::Case;
+use case::{Case, HandleParam};
 use clforge::{
     layer::{Call, Next},
     rules::ArgumentKind,
@@ -28,6 +28,7 @@ pub use kernel::{Access, Argument, Function, Kernel, Setting, lasting_name};
 pub use plan::Plan;
 pub use rules::{
     arguments::{Given, NewValue, SetArgument},
+    handles::noun_of,
     launch::{Launch, WorkSizes},
 };
 use std::{ops::Range, sync::Arc};
@@ -109,6 +110,13 @@ impl<'a, O: Objects> Rules<'a, O> {
             (Some(_), Some(broken)) if broken.stop_with().is_some() => Some(broken.finding_after_stop(command)),
             (Some(status), _) => Some(failure::explain(&case, plan, status)),
         }
+    }
+
+    /// The end of a sentence about an address that the parameter at this position has in a handle's place. It is empty
+    /// unless it shows what that address is instead.
+    pub fn remark_on_unknown_handle(&self, position: usize, address: u64) -> String {
+        let param = HandleParam::at(self.0.info(), position);
+        param.map(|param| rules::handles::remark_on_unknown(&self.0, param, address)).unwrap_or_default()
     }
 
     /// The function of a new kernel with this name, if the driver tells enough about it.

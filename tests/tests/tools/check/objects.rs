@@ -78,9 +78,15 @@ fn exactly_the_planted_faults_are_found() {
         );
         assert!(planted.stderr.contains("buffer#2 was released by clReleaseMemObject\n      at planted ("));
 
-        let crashed = run("garbage");
-        let report = ", which is no queue of this process\n  The call did not return.";
-        assert!(!crashed.status.success() && crashed.stderr.contains(report), "{}", crashed.stderr);
+        for (mistake, report) in [
+            ("garbage", "no queue of this process\n  The call did not return. See whether"),
+            ("address_of_handle", "no queue of this process; it points to queue#1, which must be passed itself"),
+            ("handle_for_list", "no event of this process; event_list is event#1 itself, and must point to it"),
+            ("shared_memory", "no memory object of this process; it is an address of shared memory, which clSVMFree"),
+        ] {
+            let crashed = run(mistake);
+            assert!(!crashed.status.success() && crashed.stderr.contains(report), "{mistake}: {}", crashed.stderr);
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use clforge::{
     layer::Call,
     sys::{meta::Handle, *},
 };
+use clforge_explain::noun_of;
 use clforge_findings::{Finding, Severity, rules};
 use clforge_support::{lock, memory};
 use std::{cell::Cell, sync::Mutex};
@@ -49,16 +50,18 @@ impl Inspection<'_> {
         let is_suspect = !tables.is_empty() && first_word.is_none_or(|word| !tables.contains(&word));
         drop(tables);
         if is_suspect && self.sees_all() && announced.is_none() {
-            let (name, noun) = (call.command().info().params[input.position].name, input.kind.noun());
+            let (name, noun) = (call.command().info().params[input.position].name, noun_of(input.kind));
             let verb = if input.count.is_some() { "holds" } else { "is" };
-            let title = format!("{name} {verb} {address:#x}, which is no {noun} of this process");
+            let remark = self.rules(call).remark_on_unknown_handle(input.position, address);
+            let title = format!("{name} {verb} {address:#x}, which is no {noun} of this process{remark}");
             let kind = rules::Kind::UnknownHandle.name();
             let mut finding = Finding::with_kind_named(kind, Severity::Error, title, String::new());
             // A query may have given a platform or a device that is no address.
             if first_word.is_none() && !matches!(input.kind, Handle::cl_platform_id | Handle::cl_device_id) {
                 return Err(Box::new(Fault { finding, status: status_for(call, input) }));
             }
-            finding.detail = "The call did not return. See whether the variable was ever set.".into();
+            let advice = if remark.is_empty() { " See whether the variable was ever set." } else { "" };
+            finding.detail = format!("The call did not return.{advice}");
             announced = self.begin_unfinished(self.in_call(call, finding));
         }
         IN_THIS_CALL.set(Some(UnknownHandle { announced }));
@@ -91,7 +94,7 @@ impl Inspection<'_> {
             self.lose_sight(format!(
                 "{} was given a {} that was made unseen: before a fork, or through a library that loads no layers",
                 call.command().name(),
-                input.kind.noun()
+                noun_of(input.kind)
             ));
         }
     }

@@ -67,7 +67,7 @@ pub fn diagnose_unknown_handles(case: &Case<impl Objects>) -> Checked {
     let Some(status) = case.failure else { return Ok(()) };
     for param in HandleParam::all(case.info()) {
         let first_object = case.object_of_any_type(case.bits(0));
-        let (is_called_invalid, noun) = (status == element_status(case, param.position), param.kind.noun());
+        let (is_called_invalid, noun) = (status == element_status(case, param.position), noun_of(param.kind));
         for (index, address) in case.handles(param).enumerate() {
             let place = case.place(param, index);
             if is_called_invalid && address == 0 && param.count.is_none() && case.param(param.position).may_be_null {
@@ -78,13 +78,31 @@ pub fn diagnose_unknown_handles(case: &Case<impl Objects>) -> Checked {
             // A driver that does not check a handle reads nonsense from it, and may give any status.
             let is_of_no_driver = |known| has_context(param.kind) && is_surely_no_object(case, known, address);
             if is_unknown && (is_called_invalid || first_object.is_some_and(is_of_no_driver)) {
-                let remark = remark_on_pointee(case, address, param.kind);
+                let remark = remark_on_unknown(case, param, address);
                 broken!(case, UnknownHandle, status;
                     "{place} is {address:#x}, which is no live {noun} of this process{remark}");
             }
         }
     }
     Ok(())
+}
+
+/// What a sentence calls an object of this type.
+pub fn noun_of(kind: Handle) -> &'static str {
+    if kind == Handle::cl_mem { "memory object" } else { kind.noun() }
+}
+
+/// The end of a sentence about what a parameter has in a handle's place, if it shows what that is instead.
+pub fn remark_on_unknown(case: &Case<impl Objects>, param: HandleParam, address: u64) -> String {
+    let (list, name) = (case.bits(param.position), case.param(param.position).name);
+    if param.count.is_some() && case.object(list, param.kind).is_some() {
+        format!("; {name} is {} itself, and must point to it", case.name(list))
+    } else if case.objects.shared_block(address).is_some() {
+        let advice = if case.info().has(Role::Releases) { ", which clSVMFree frees" } else { "" };
+        format!("; it is an address of shared memory{advice}")
+    } else {
+        remark_on_pointee(case, address, param.kind)
+    }
 }
 
 /// The end of a sentence about an address in a handle's place, if it is that of a variable which holds such a handle.

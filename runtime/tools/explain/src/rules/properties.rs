@@ -1,7 +1,7 @@
 //! Property lists.
 
 use super::{
-    handles::remark_on_pointee,
+    handles::{noun_of, remark_on_pointee},
     values::{check_flags, diagnose_origin, diagnose_value, display},
 };
 use crate::{
@@ -84,7 +84,7 @@ fn check_value(case: &Case<impl Objects>, key: &str, ty: &Type, value: u64, fail
         if case.object(value, kind).is_none() && (value == 0 || case.objects.sees_all()) {
             broken!(case, InvalidProperty, status;
                 "the value of {key} is {}, which is no {}{}",
-                case.name(value), kind.noun(), remark_on_pointee(case, value, kind));
+                case.name(value), noun_of(kind), remark_on_pointee(case, value, kind));
         }
     } else if let Some(status) = failure {
         if ty.name == types::cl_bool.name && value > 1 {

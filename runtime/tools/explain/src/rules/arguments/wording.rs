@@ -7,6 +7,7 @@ use crate::{
     driver::Object,
     finding::Checked,
     kernel::{Declaration, Kernel},
+    rules::handles::noun_of,
 };
 use clforge::{
     Version, query,
@@ -86,7 +87,7 @@ pub fn check_against_declaration(
         }
         Mismatch::NotAnObject => {
             let value = small_integer(given).map_or_else(|| case.name(given.bits), |number| number.to_string());
-            let noun = if handle == Handle::cl_mem { "memory object" } else { handle.noun() };
+            let noun = noun_of(handle);
             let remark = remark_on_value(case, given, handle);
             broken!(case, NumberForObject, status(invalid); "{argument} takes {taken}, and {value} is no {noun}{remark}")
         }

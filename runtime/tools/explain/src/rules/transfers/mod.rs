@@ -182,14 +182,16 @@ fn check_copy(
             let whole = |start: usize, layout: Layout| start..start.saturating_add(layout.bytes);
             let (read, written) = (whole(start, layout), whole(other_start, other_layout));
             if check_disjoint(read.clone(), written.clone()).is_err()
-                && (case.failed_with(&[CL_MEM_COPY_OVERLAP]).is_some()
-                    || rows_overlap((start, layout), (other_start, other_layout)))
+                && let shares_bytes = rows_overlap((start, layout), (other_start, other_layout))
+                && (shares_bytes || case.failed_with(&[CL_MEM_COPY_OVERLAP]).is_some())
             {
+                let remark =
+                    if shares_bytes { "" } else { "; the rows share no byte, but this driver refuses that too" };
                 let [source, destination] = names();
                 let memory = if allocation == 0 { "memory".into() } else { case.name(allocation) };
                 broken!(case, CopyOverlap, CL_MEM_COPY_OVERLAP;
                     "{source} and {destination} overlap: the copy reads bytes {read:?} of {memory}, and writes \
-                     {written:?}");
+                     {written:?}{remark}");
             }
         }
         (
