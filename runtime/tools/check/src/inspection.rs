@@ -2,7 +2,7 @@
 
 use crate::{
     checker::Checker,
-    objects::{Action, Checked, Input, Lifetime, Object, State},
+    objects::{Action, Checked, Lifetime, Object, State},
     plan::{HandleAnswer, Path, Plan},
     rules::Broken,
     work::{Job, Operands, WorkPlan},
@@ -14,7 +14,7 @@ use clforge::{
         *,
     },
 };
-use clforge_explain::{SetArgument, Setting};
+use clforge_explain::{HandleParam, SetArgument, Setting};
 use clforge_support::{
     handle_map::{Loan, Lookups},
     lock, memory,
@@ -73,7 +73,8 @@ impl<'a> Inspection<'a> {
 
     #[inline(always)]
     fn check_argument(&self, call: &mut Call, positions: &SetArgument) -> Checked {
-        let object = self.validate(call, &Input { position: 0, kind: Handle::cl_kernel, count: None }, call.bits(0))?;
+        let object =
+            self.validate(call, &HandleParam { position: 0, kind: Handle::cl_kernel, count: None }, call.bits(0))?;
         let Some(State::Kernel(kernel)) = object.map(|object| &object.entry().details.state) else {
             self.after_call(call, Broken::NONE);
             return Ok(());
@@ -201,7 +202,7 @@ impl<'a> Inspection<'a> {
         if let Some((position, address)) = self.plan.objects.image_storage(call)
             && self.object(address).is_some()
         {
-            self.validate(call, &Input { position, kind: Handle::cl_mem, count: None }, address)?;
+            self.validate(call, &HandleParam { position, kind: Handle::cl_mem, count: None }, address)?;
         }
         let broken = self.before_call(call, self.rules(call).before(&self.plan.rules));
         let announced = if self.plan.builds { self.announce_build(call) } else { Broken::NONE };

@@ -191,13 +191,16 @@ impl<'a, O: Objects> Case<'a, O> {
 /// An input that is one handle, or a list of them.
 #[derive(Clone, Copy, Debug)]
 pub struct HandleParam {
+    /// Its position.
     pub position: usize,
+    /// The type of its handles.
     pub kind: Handle,
     /// For a list, the position of its length.
     pub count: Option<usize>,
 }
 
 impl HandleParam {
+    /// The parameter at this position, if it is such an input.
     pub fn at(info: &Info, position: usize) -> Option<Self> {
         let (param, count) = (&info.params[position], count_of(&info.params[position]));
         let ty = if count.is_some() { param.ty.pointee()? } else { param.ty };
@@ -207,6 +210,7 @@ impl HandleParam {
         }
     }
 
+    /// All such inputs of a command.
     pub fn all(info: &Info) -> impl Iterator<Item = Self> {
         (0..info.params.len()).filter_map(|position| Self::at(info, position))
     }

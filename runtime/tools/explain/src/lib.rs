@@ -15,7 +15,8 @@ mod kernel;
 mod plan;
 mod rules;
 
-use case::{Case, HandleParam};
+use case::Case;
+pub use case::{HandleParam, count_of};
 use clforge::{
     layer::{Call, Next},
     rules::ArgumentKind,
@@ -110,6 +111,11 @@ impl<'a, O: Objects> Rules<'a, O> {
             (Some(_), Some(broken)) if broken.stop_with().is_some() => Some(broken.finding_after_stop(command)),
             (Some(status), _) => Some(failure::explain(&case, plan, status)),
         }
+    }
+
+    /// The status for a wrong handle in the parameter at this position.
+    pub fn status_for_handle(&self, position: usize) -> cl_int {
+        rules::lists::element_status(&self.0, position)
     }
 
     /// The end of a sentence about an address that the parameter at this position has in a handle's place. It is empty

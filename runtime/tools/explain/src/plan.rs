@@ -140,3 +140,22 @@ impl Step {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The tracker takes these commands' values from the plans, and runs no other step before it sets an argument.
+    #[test]
+    fn each_launch_and_each_setting_of_an_argument_has_its_parts() {
+        for &command in Command::ALL {
+            let (info, name) = (command.info(), command.name());
+            assert_eq!(SetArgument::of(info).is_some(), info.has(Role::SetsArgument), "{name}");
+            if info.has(Role::SetsArgument) {
+                assert_eq!(info.position_of_handle(Handle::cl_kernel), Some(0), "{name}");
+                assert!(Plan::of(command).steps.is_empty(), "{name}");
+            }
+            assert!(Launch::of(info).is_some() || !info.has(Role::Launches), "{name}");
+        }
+    }
+}

@@ -2,16 +2,16 @@
 //!
 //! A call is stopped only if a handle is surely dangling or of another type, for then a driver's behaviour is undefined.
 
-use super::{History, Input, Object, State, TrackedObject, addresses};
+use super::{History, Object, State, TrackedObject, addresses};
 use crate::{inspection::Inspection, kernel::Kernel};
 use clforge::{
     layer::Call,
     sys::{
-        meta::{Handle, ParamRole, Role},
+        meta::{Handle, Role},
         *,
     },
 };
-use clforge_explain::{SetArgument, Setting};
+use clforge_explain::{HandleParam, SetArgument, Setting};
 use clforge_findings::{Finding, Kind, Severity};
 use clforge_support::handle_map::Loan;
 
@@ -36,19 +36,10 @@ pub fn misuse(kind: Kind, what: &str, object: History) -> Finding {
     object.add_to(Finding::new(kind, Severity::Error, title, String::new()))
 }
 
-/// The status for a bad handle in this parameter.
-pub fn status_for(call: &Call, input: &Input) -> cl_int {
-    let info = call.command().info();
-    // The two commands that do nothing but wait for events have the status of a single event.
-    let is_wait_list =
-        info.params[input.position].role == Some(ParamRole::WaitList) && info.position(ParamRole::NewEvent).is_some();
-    if is_wait_list { CL_INVALID_EVENT_WAIT_LIST } else { input.kind.invalid() }
-}
-
 impl Inspection<'_> {
     /// Checks one handle, and gives its object if that is known and good.
     #[inline(always)]
-    pub fn validate(&self, call: &Call, input: &Input, address: u64) -> Checked<Option<Loan<'_, Object>>> {
+    pub fn validate(&self, call: &Call, input: &HandleParam, address: u64) -> Checked<Option<Loan<'_, Object>>> {
         match self.object(address) {
             Some(object) if object.kind == Some(input.kind) && object.is_usable() => return Ok(Some(object)),
             _ if address == 0 => {}
@@ -59,7 +50,12 @@ impl Inspection<'_> {
 
     /// Checks the handles of a list, and shows `visit` their objects. Tells whether it knows them all.
     #[inline(always)]
-    pub fn validate_list(&self, call: &Call, input: &Input, mut visit: impl FnMut(&TrackedObject)) -> Checked<bool> {
+    pub fn validate_list(
+        &self,
+        call: &Call,
+        input: &HandleParam,
+        mut visit: impl FnMut(&TrackedObject),
+    ) -> Checked<bool> {
         for address in addresses(call, input.position, input.count) {
             // A driver stops at the first bad element. What follows one may be no part of the list.
             let Some(object) = self.validate(call, input, address)? else { return Ok(false) };
@@ -69,7 +65,7 @@ impl Inspection<'_> {
     }
 
     #[cold]
-    fn judge_handle(&self, call: &Call, input: &Input, address: u64) -> Checked {
+    fn judge_handle(&self, call: &Call, input: &HandleParam, address: u64) -> Checked {
         let (info, kind) = (call.command().info(), input.kind);
         let Some(object) = &self.tracker.objects.get(address) else {
             return self.judge_unknown_handle(call, input, address);
@@ -89,7 +85,7 @@ impl Inspection<'_> {
                 history,
             )
         };
-        self.stop_if_certain(call, finding, object, status_for(call, input))
+        self.stop_if_certain(call, finding, object, self.rules(call).status_for_handle(input.position))
     }
 
     /// An object that has ended may have a successor at its address, if the program can make one unseen. Then this

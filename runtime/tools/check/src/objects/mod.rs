@@ -29,7 +29,7 @@ pub use handles::{Checked, Fault};
 pub use history::{EndedObjects, History};
 pub use memory::{LARGE_BLOCK, Memory, Pixels};
 pub use object::{Lifetime, Object, TrackedObject};
-pub use plan::{Action, Input, Plan, addresses};
+pub use plan::{Action, Plan, addresses};
 use std::{ops::Range, sync::atomic::AtomicU32};
 pub use tracker::Tracker;
 pub use unknown::DispatchTables;

@@ -4,24 +4,14 @@ use clforge::{
     layer::Call,
     sys::{
         cl_image_desc,
-        meta::{Command, Extent, Handle, Info, Kind, Length, ParamRole, Role, Type},
+        meta::{Command, Extent, Handle, Info, Kind, ParamRole, Role},
     },
 };
+use clforge_explain::{HandleParam, count_of};
 use clforge_support::memory;
 use std::{iter, mem};
 
 const HANDLE_SIZE: usize = size_of::<usize>();
-
-/// A parameter that holds handles.
-#[derive(Clone, Copy, Debug)]
-pub struct Input {
-    /// Its position.
-    pub position: usize,
-    /// The type of its handles.
-    pub kind: Handle,
-    /// For a list, the position of its length.
-    pub count: Option<usize>,
-}
 
 /// What a command does to objects, apart from handing out new ones. Numbers are positions of parameters.
 #[derive(Debug, PartialEq, Eq)]
@@ -44,7 +34,7 @@ pub enum Action {
 #[derive(Debug)]
 pub struct Plan {
     /// The handles that it takes. What it makes belongs to the first of them.
-    pub inputs: Box<[Input]>,
+    pub inputs: Box<[HandleParam]>,
     /// What it does to them.
     pub action: Action,
     /// The position of a callback that may use the first argument after the application has released it.
@@ -57,16 +47,9 @@ pub struct Plan {
     image_description: Option<usize>,
 }
 
-/// The type of a handle, if references to it are counted or it is a platform.
-fn tracked(ty: &Type) -> Option<Handle> {
-    match ty.kind {
-        Kind::Handle(kind) if kind == Handle::cl_platform_id || kind.release().is_some() => Some(kind),
-        _ => None,
-    }
-}
-
-fn count_of(info: &Info, position: usize) -> Option<usize> {
-    if let Length::Param(count) = info.params[position].length { Some(count) } else { None }
+/// Whether references to this type of handle are counted, or it is a platform.
+fn is_tracked(kind: Handle) -> bool {
+    kind == Handle::cl_platform_id || kind.release().is_some()
 }
 
 fn action(info: &Info) -> Action {
@@ -75,7 +58,7 @@ fn action(info: &Info) -> Action {
     } else if info.has(Role::Releases) {
         Action::Release
     } else if let Some(blocks) = info.position(ParamRole::Freed) {
-        Action::Free { blocks, count: count_of(info, blocks) }
+        Action::Free { blocks, count: count_of(&info.params[blocks]) }
     } else if let Some(name) = info.query {
         Action::Query { name }
     } else {
@@ -86,19 +69,14 @@ fn action(info: &Info) -> Action {
 impl Plan {
     /// The plan for a command.
     pub fn of(command: Command) -> Self {
-        let (info, mut inputs) = (command.info(), Vec::new());
-        for (position, param) in info.params.iter().enumerate().filter(|(_, param)| !param.is_output) {
-            let count = count_of(info, position);
-            if let Some(kind) = tracked(count.and(param.ty.pointee()).unwrap_or(param.ty)) {
-                inputs.push(Input { position, kind, count });
-            }
-        }
+        let info = command.info();
         let outputs = [ParamRole::NewEvent, ParamRole::NewObjects, ParamRole::UnownedObjects];
         Self {
-            inputs: inputs.into(),
+            inputs: HandleParam::all(info).filter(|param| is_tracked(param.kind)).collect(),
             action: action(info),
             callback: info.position(ParamRole::Callback),
-            returns_new: info.has(Role::Allocates) || tracked(info.returns).is_some(),
+            returns_new: info.has(Role::Allocates)
+                || matches!(info.returns.kind, Kind::Handle(kind) if is_tracked(kind)),
             output: outputs.into_iter().find_map(|role| info.position(role)),
             image_description: info.params.iter().find_map(|param| match param.extent {
                 Some(Extent::DescribedImage { description, .. }) => Some(description),

@@ -1,12 +1,12 @@
 //! Judges a handle that was never seen made. It is either garbage, or an object that the program has got unseen.
 
-use super::{Checked, Fault, Input, addresses, handles::status_for};
+use super::{Checked, Fault, addresses};
 use crate::{inspection::Inspection, report::Id};
 use clforge::{
     layer::Call,
     sys::{meta::Handle, *},
 };
-use clforge_explain::noun_of;
+use clforge_explain::{HandleParam, noun_of};
 use clforge_findings::{Finding, Severity, rules};
 use clforge_support::{lock, memory};
 use std::{cell::Cell, sync::Mutex};
@@ -44,7 +44,7 @@ impl Inspection<'_> {
     /// Stops the call if the handle points nowhere. If it only looks unlike an object, a driver may have several
     /// tables, so the call goes through, and the finding is for the case that it crashes.
     #[cold]
-    pub(super) fn judge_unknown_handle(&self, call: &Call, input: &Input, address: u64) -> Checked {
+    pub(super) fn judge_unknown_handle(&self, call: &Call, input: &HandleParam, address: u64) -> Checked {
         let mut announced = IN_THIS_CALL.get().and_then(|earlier| earlier.announced);
         let (first_word, tables) = (memory::word(address, WORD), lock(&self.dispatch_tables.0));
         let is_suspect = !tables.is_empty() && first_word.is_none_or(|word| !tables.contains(&word));
@@ -58,7 +58,7 @@ impl Inspection<'_> {
             let mut finding = Finding::with_kind_named(kind, Severity::Error, title, String::new());
             // A query may have given a platform or a device that is no address.
             if first_word.is_none() && !matches!(input.kind, Handle::cl_platform_id | Handle::cl_device_id) {
-                return Err(Box::new(Fault { finding, status: status_for(call, input) }));
+                return Err(Box::new(Fault { finding, status: self.rules(call).status_for_handle(input.position) }));
             }
             let advice = if remark.is_empty() { " See whether the variable was ever set." } else { "" };
             finding.detail = format!("The call did not return.{advice}");
@@ -86,7 +86,7 @@ impl Inspection<'_> {
         if call.status() != Some(CL_SUCCESS) || !self.sees_all() || self.early_references.is_expected() {
             return;
         }
-        let is_unknown = |input: &&Input| {
+        let is_unknown = |input: &&HandleParam| {
             let mut handles = addresses(call, input.position, input.count);
             is_always_seen_made(input.kind) && handles.any(|address| self.tracker.objects.get(address).is_none())
         };
