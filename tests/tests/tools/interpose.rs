@@ -69,3 +69,32 @@ fn a_library_that_is_missing_or_loads_layers_is_refused() {
     assert!(refusal("libnone.so".as_ref()).contains("there is no library libnone.so"));
     assert!(refusal(&our_loader()).contains("loads layers by itself"));
 }
+
+#[test]
+fn a_program_starts_from_a_temporary_folder_with_a_space_and_also_after_the_run() {
+    let (outputs, vendor) = (Outputs::new(), built("-p clforge-idle --example idle_vendor"));
+    let linked = c_program("finds_library.c", &outputs.path().join("linked"), &["-DLINKED", vendor.to_str().unwrap()]);
+    let temporary = outputs.path().join("my files");
+    fs::create_dir(&temporary).unwrap();
+    let named = format!("--interpose={}", vendor.display());
+    let script = ["sh".as_ref(), "-c".as_ref(), r#""$0" >&2 && env -0"#.as_ref(), linked.as_os_str()];
+    let finished = run("trace", &outputs, Some(&named), &script, &[("TMPDIR", &temporary)]).succeed();
+    assert!(finished.stderr.starts_with("devices: 1\n"), "{}", finished.stderr);
+
+    // This is a child that the program has left behind.
+    let variables = finished.stdout.split('\0').filter_map(|variable| variable.split_once('='));
+    let late = Command::new(&linked).envs(variables).succeed();
+    assert_eq!((&*late.stdout, &*late.stderr), ("devices: 1\n", ""));
+}
+
+#[test]
+#[ignore = "needs gcc's libasan"]
+fn a_program_with_address_sanitizer_starts() {
+    let (outputs, vendor) = (Outputs::new(), built("-p clforge-idle --example idle_vendor"));
+    let flags = ["-DLINKED", "-fsanitize=address", vendor.to_str().unwrap()];
+    let linked = c_program("finds_library.c", &outputs.path().join("linked"), &flags);
+    // Older sanitizers cannot start where the kernel randomises many bits of each address.
+    let program = ["setarch".as_ref(), "-R".as_ref(), linked.as_os_str()];
+    let named = format!("--interpose={}", vendor.display());
+    assert_eq!(run("trace", &outputs, Some(&named), &program, &[]).succeed().stdout, "devices: 1\n");
+}

@@ -107,11 +107,16 @@ pub fn interpose(program: &mut Command, given: Option<&OsStr>) -> Result<TempDir
         link(&ours, &folder.path().join(name))
             .with_context(|| format!("cannot write in {}", folder.path().display()))?;
     }
-    let ours = folder.path().join(LOADER_NAMES[0]);
     prepend(program, SEARCH_VARIABLE, folder.path())?;
     // This reaches a program that is linked to a library of any name, wherever that is.
     if cfg!(all(unix, not(target_vendor = "apple"))) {
-        prepend(program, "LD_PRELOAD", &ours)?;
+        // The link ends with the run, and a child may start later. But the dynamic linker splits this list at spaces.
+        let paths = [ours.clone(), folder.path().join(LOADER_NAMES[0])];
+        let preloaded = paths.iter().find(|path| !path.as_os_str().as_encoded_bytes().contains(&b' '));
+        let preloaded = preloaded.context("--interpose needs a TMPDIR whose path has no space")?;
+        prepend(program, "LD_PRELOAD", preloaded)?;
+        // AddressSanitizer refuses to start behind any preloaded library, lest that replace `malloc`. Ours does not.
+        prepend(program, "ASAN_OPTIONS", "verify_asan_link_order=0".as_ref())?;
     }
     program.env(LIBRARY_VARIABLE, ours);
     if let Some(displaced) = displaced {
