@@ -130,6 +130,22 @@ fn stacked_tools_record_only_the_programs_calls() {
 }
 
 #[test]
+fn stacked_tools_keep_their_files_in_their_own_folders() {
+    let (outer, inner, current) = (Outputs::new(), Outputs::new(), Outputs::new());
+    let mut stacked = clforge();
+    // With no folder named, check's own is temporary.
+    stacked.args(["check", "--"]).arg(clforge().get_program()).args(["capture", "--"]).current_dir(current.path());
+    for command in [outer.tool("trace"), inner.awkward("profile", "threads")] {
+        stacked.arg(command.get_program()).args(command.get_args());
+    }
+    let stderr = stacked.envs(awkward_variables()).finish().stderr;
+    assert!(!stderr.contains("was removed") && stderr.contains("errors: 0, leaks: 0"), "{stderr}");
+    for outputs in [outer, inner, current] {
+        assert_eq!(calls_of(&outputs.only_file(".cltrace"), "clCreateBuffer"), 1200);
+    }
+}
+
+#[test]
 #[ignore = "needs ocl-icd-libopencl1"]
 fn a_child_is_seen_although_ocl_icd_cuts_the_list_of_layers_short() {
     let outputs = Outputs::new();

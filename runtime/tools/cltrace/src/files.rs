@@ -23,6 +23,13 @@ pub struct Tool {
     pub suffix: &'static str,
 }
 
+impl Tool {
+    /// The variable in which the command gives this tool its folder, since stacked tools may each have their own.
+    pub fn folder_variable(self) -> String {
+        format!("{FOLDER_VARIABLE}_{}", self.name.to_uppercase())
+    }
+}
+
 /// The name of the running program's file.
 pub fn program_name() -> String {
     let path = env::current_exe().unwrap_or_default();

@@ -25,7 +25,9 @@ pub struct Output {
 impl Output {
     /// Makes `PROGRAM.PID.SUFFIX` in the output folder, and tells the command its name. It never replaces a file.
     pub fn create() -> Self {
-        let folder = PathBuf::from(trusted_variable(FOLDER_VARIABLE).unwrap_or(".".into()));
+        let named =
+            trusted_variable(&membership::tool().folder_variable()).or_else(|| trusted_variable(FOLDER_VARIABLE));
+        let folder = PathBuf::from(named.unwrap_or(".".into()));
         let mut output =
             Self { path: folder, file: None, reserved: 0.into(), written: 0.into(), has_failed: false.into() };
         match without_cancellation(|| create_in(&output.path)) {

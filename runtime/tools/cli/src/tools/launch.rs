@@ -78,7 +78,11 @@ pub fn launch(tool: Tool, options: &Options, folder: &Path, variables: &[(&str, 
     let mut program = Command::new(&command[0]);
     program.args(&command[1..]).envs(variables.iter().copied());
     program.env(clforge_cltrace::files::LAYERS_VARIABLE, &layers);
-    program.env("OPENCL_LAYERS", layers).env(FOLDER_VARIABLE, path::absolute(folder)?).env(RUN_VARIABLE, words);
+    program.env("OPENCL_LAYERS", layers).env(tool.folder_variable(), path::absolute(folder)?).env(RUN_VARIABLE, words);
+    // A tool inside this one takes the user's folder as its default, but never a temporary one.
+    if let Some(chosen) = options.folder() {
+        program.env(FOLDER_VARIABLE, path::absolute(chosen)?);
+    }
     program.envs([roster.variable(tool)]);
     let _links = options.interpose.as_ref().map(|given| interpose(&mut program, given.as_deref())).transpose()?;
     let status = signals::run(&mut program).map_err(|error| {
