@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <sched.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -101,6 +102,13 @@ static void wrong_pointers(void) {
     clReleaseMemObject(clCreateImage(context, 0, (unsigned *)end, (struct image_description *)(end - 8), NULL, NULL));
 }
 
+/* A driver may refuse a kernel or an image without reading it. A loader must read one to pass on a query about it. */
+static void refused_objects(void) {
+    size_t origin[3] = {0}, region[] = {1, 1, 1};
+    assert(clEnqueueNDRangeKernel(queue, edge(), 1, NULL, region, NULL, 0, NULL, NULL) != 0);
+    assert(clEnqueueFillImage(queue, edge(), origin, origin, region, 0, NULL, NULL) != 0);
+}
+
 static void unmap_options(handle built, void *options) { munmap(options, 1); }
 
 static void options_freed_in_callback(void) {
@@ -192,11 +200,55 @@ static void *call_while_cancelled(void *buffer) {
     abort();
 }
 
+static void *launch_while_cancelled(void *unused) {
+    size_t one = 1;
+    pthread_cancel(pthread_self());
+    assert(clBuildProgram(program, 0, NULL, "", NULL, NULL) == 0);
+    for (int launch = 0; launch < 300; launch++)
+        assert(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, NULL, 0, NULL, NULL) == 0);
+    assert(clFinish(queue) == 0);
+    return NULL;
+}
+
+/* The layer that logs has its cancellation point in a command that only a tool calls. */
+static void not_cancelled_in_driver(void) {
+    void *result;
+    assert(pthread_join(start(launch_while_cancelled, 0), &result) == 0 && result != PTHREAD_CANCELED);
+}
+
 static void cancelled_in_driver(void) {
     pthread_t thread;
     void *buffer = NULL, *result;
     assert(pthread_create(&thread, NULL, call_while_cancelled, &buffer) == 0 && pthread_join(thread, &result) == 0);
     assert(result == PTHREAD_CANCELED && buffer && clReleaseMemObject(buffer) == 0);
+}
+
+static sigjmp_buf before_call;
+static void jump_from_signal(int signal) { siglongjmp(before_call, 1); }
+static void raise_signal(handle built, void *unused) { raise(SIGUSR1); }
+
+/* A time limit, or an interpreter's Ctrl-C, leaves a call in this way. */
+static void jump_out_of_call(void) {
+    signal(SIGUSR1, jump_from_signal);
+    if (!sigsetjmp(before_call, 1)) clBuildProgram(program, 0, NULL, "", raise_signal, NULL), abort();
+    work();
+}
+
+static void end_thread(handle built, void *result) { pthread_exit(result); }
+static void count_arrival(void *unused) { arrivals++; }
+
+static void *end_in_callback(void *result) {
+    pthread_cleanup_push(count_arrival, NULL);
+    clBuildProgram(program, 0, NULL, "", end_thread, result);
+    pthread_cleanup_pop(0);
+    abort();
+}
+
+static void thread_ends_in_callback(void) {
+    pthread_t thread;
+    void *result;
+    assert(pthread_create(&thread, NULL, end_in_callback, &device) == 0 && pthread_join(thread, &result) == 0);
+    assert(result == &device && arrivals == 1);
 }
 
 static void exit_now(int signal) { exit(0); }
@@ -323,7 +375,8 @@ static const struct {
     CASE(closed_stderr), CASE(dropped_privileges), CASE(unprivileged_child), CASE(truncated_file), CASE(removed_file),
     CASE(moved_folder), CASE(cancelled_thread), CASE(exit_from_signal), CASE(threads), CASE(turns),
     CASE(crash_beside_hang), CASE(leave_daemon), CASE(exec_again), CASE(exit_beside_threads), CASE(details),
-    CASE(start_child), CASE(cancelled_in_driver),
+    CASE(start_child), CASE(cancelled_in_driver), CASE(jump_out_of_call), CASE(thread_ends_in_callback),
+    CASE(not_cancelled_in_driver), CASE(refused_objects),
 };
 
 int main(int count, char **all) {

@@ -1,8 +1,8 @@
 //! A program that works without a tool works the same under it.
 
-use crate::{AWKWARD, Outputs, awkward_program, awkward_variables, calls_of, show};
+use crate::{AWKWARD, Outputs, awkward_program, awkward_variables, calls_of, count_in, show};
 use clforge::sys::meta;
-use clforge_tests::{Run, c_library, cargo, root};
+use clforge_tests::{Run, built, c_library, cargo, root};
 use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Command, time::Duration};
 
 const TOOLS: [&str; 4] = ["trace", "capture", "profile", "check"];
@@ -60,6 +60,61 @@ fn a_thread_can_be_cancelled_in_the_cheapest_calls_but_not_in_a_tools_own() {
             command.env("OPENCL_LAYERS", &layer).env("LOGGED_SLOT", logged.slot().unwrap().to_string());
             assert_eq!(command.finish().stdout, "done\n", "in {} under {tool}", logged.name());
         }
+    }
+}
+
+#[test]
+fn a_thread_is_not_cancelled_while_profile_asks_about_its_commands() {
+    use meta::Command::*;
+    let build = Outputs::new();
+    let layer = c_library("logging_layer.c", &build.path().join("liblogging.so"), &[]);
+    for logged in [clGetDeviceInfo, clGetProgramInfo, clGetKernelInfo, clGetEventProfilingInfo, clReleaseEvent] {
+        let outputs = Outputs::new();
+        let mut command = outputs.awkward("profile", "not_cancelled_in_driver");
+        command.env("OCL_ICD_VENDORS", built("-p clforge-idle --example idle_counting"));
+        command.env("OPENCL_LAYERS", &layer).env("LOGGED_SLOT", logged.slot().unwrap().to_string()).succeed();
+        let summary = fs::read_to_string(outputs.only_file(".times.json")).unwrap();
+        assert_eq!(count_in(&summary, "device", "step"), 300, "with a log in {}", logged.name());
+    }
+}
+
+#[test]
+#[ignore = "needs ocl-icd-libopencl1 and the OpenCL headers"]
+fn a_tool_asks_neither_through_an_empty_slot_nor_about_an_object_that_the_driver_refuses() {
+    let build = Outputs::new();
+    let driver = c_library("terse_driver.c", &build.path().join("libterse.so"), &[]);
+    for case in ["not_cancelled_in_driver", "refused_objects"] {
+        for tool in ["trace", "profile"] {
+            let outputs = Outputs::new();
+            let mut command = outputs.awkward(tool, case);
+            command.env_remove("LD_LIBRARY_PATH").env_remove("OPENCL_LAYERS").env("OCL_ICD_VENDORS", &driver);
+            if case == "refused_objects" {
+                command.env("HAS_EVENT_QUERIES", "1");
+            }
+            command.succeed();
+        }
+    }
+}
+
+#[test]
+fn a_call_may_be_left_by_longjmp() {
+    for tool in TOOLS {
+        let outputs = Outputs::new();
+        assert_eq!(outputs.awkward(tool, "jump_out_of_call").finish().stdout, "done\n", "under {tool}");
+        assert!(tool == "check" || calls_of(&outputs.only_file(".cltrace"), "clFinish") == 20_000);
+    }
+}
+
+#[test]
+#[ignore = "needs the OpenCL headers"]
+fn a_thread_that_ends_in_a_callback_cleans_up_and_keeps_its_result() {
+    let build = Outputs::new();
+    let driver = c_library("terse_driver.c", &build.path().join("libterse.so"), &[]);
+    for tool in TOOLS {
+        let outputs = Outputs::new();
+        let mut command = outputs.awkward(tool, "thread_ends_in_callback");
+        let finished = command.env_remove("OPENCL_LAYERS").env("OCL_ICD_VENDORS", &driver).finish();
+        assert_eq!(finished.stdout, "done\n", "under {tool}: {}", finished.stderr);
     }
 }
 

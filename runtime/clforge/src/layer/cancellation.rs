@@ -1,4 +1,4 @@
-//! Letting `pthread_cancel` pass through a layer.
+//! Letting `pthread_cancel`, and a `pthread_exit` in a callback, pass through a layer.
 //!
 //! glibc ends a cancelled thread by unwinding its stack, and aborts the process if a `catch_unwind` stops that. Every
 //! hook runs inside one. So a cancellation that comes out of a driver is turned into a panic, which runs the hook's
@@ -12,16 +12,17 @@ pub(super) use system::{cancellation_as_panic, is_being_cancelled, resume_if_can
 mod system {
     use std::{
         cell::Cell,
-        ffi::{c_int, c_void},
-        mem::MaybeUninit,
-        panic, ptr,
+        ffi::c_int,
+        mem::{self, MaybeUninit},
+        panic,
     };
 
     /// `struct _pthread_cleanup_buffer` of pthread.h: three pointers and an `int`.
     type CleanupBuffer = MaybeUninit<[usize; 4]>;
+    /// Room for `__pthread_unwind_buf_t` of pthread.h, which is a `jmp_buf` and four pointers, on any processor.
+    type UnwindBuffer = [u128; 48];
 
     const PTHREAD_CANCEL_DISABLE: c_int = 1;
-    const PTHREAD_CANCELED: *mut c_void = ptr::without_provenance_mut(usize::MAX);
 
     unsafe extern "C" {
         // Unlike the macro `pthread_cleanup_push`, this form needs no `setjmp`.
@@ -31,11 +32,13 @@ mod system {
             argument: *mut CleanupBuffer,
         );
         fn _pthread_cleanup_pop(buffer: *mut CleanupBuffer, execute: c_int);
+        fn __pthread_register_cancel(buffer: *mut UnwindBuffer);
+        fn __pthread_unregister_cancel(buffer: *mut UnwindBuffer);
         safe fn pthread_setcancelstate(state: c_int, old_state: &mut c_int) -> c_int;
     }
 
     unsafe extern "C-unwind" {
-        fn pthread_exit(result: *mut c_void) -> !;
+        fn __pthread_unwind_next(buffer: *mut UnwindBuffer) -> !;
     }
 
     thread_local! {
@@ -66,18 +69,28 @@ mod system {
     // glibc runs the handler when it has unwound the frame that holds the buffer, and that must be before any caller's.
     #[inline(never)]
     pub unsafe fn cancellation_as_panic<T>(call: impl FnOnce() -> T) -> T {
+        /// glibc also runs the handler for a `longjmp` out of the call, which must go on. Only unwinding drops this.
+        struct MarkUnwinding;
+        impl Drop for MarkUnwinding {
+            fn drop(&mut self) {
+                IS_CANCELLED.set(true);
+            }
+        }
         unsafe extern "C-unwind" fn handler(buffer: *mut CleanupBuffer) {
-            // SAFETY: the buffer is still the thread's newest one, and its frame is still on the stack.
-            unsafe { _pthread_cleanup_pop(buffer, 0) };
-            IS_CANCELLED.set(true);
-            panic::resume_unwind(Box::new(()));
+            if IS_CANCELLED.get() {
+                // SAFETY: the buffer is still the thread's newest one, and its frame is still on the stack.
+                unsafe { _pthread_cleanup_pop(buffer, 0) };
+                panic::resume_unwind(Box::new(()));
+            }
         }
         let mut buffer = CleanupBuffer::uninit();
         let buffer = &raw mut buffer;
-        // SAFETY: the buffer is popped before this frame ends, either here or by the handler.
+        // SAFETY: the buffer is popped before this frame ends: here, by the handler, or by `longjmp`.
         unsafe {
             _pthread_cleanup_push(buffer, handler, buffer);
+            let mark = MarkUnwinding;
             let result = call();
+            mem::forget(mark);
             _pthread_cleanup_pop(buffer, 0);
             result
         }
@@ -94,10 +107,18 @@ mod system {
     ///
     /// No `catch_unwind` of this layer may be on the stack.
     #[cold]
+    #[inline(never)]
     pub unsafe fn resume_if_cancelled() {
         if IS_CANCELLED.take() {
-            // SAFETY: the thread was being cancelled already, and this unwinds the rest of its stack in the same way.
-            unsafe { pthread_exit(PTHREAD_CANCELED) }
+            // C's `pthread_cleanup_push` goes on in this way. Unlike `pthread_exit`, it keeps the thread's result.
+            let mut buffer: UnwindBuffer = [0; _];
+            // SAFETY: the thread was ending already, and this unwinds the rest of its stack in the same way. The buffer
+            // only takes the address of the application's newest one, and nothing jumps to it.
+            unsafe {
+                __pthread_register_cancel(&mut buffer);
+                __pthread_unregister_cancel(&mut buffer);
+                __pthread_unwind_next(&mut buffer)
+            }
         }
     }
 }

@@ -14,7 +14,7 @@ use clforge::{
     },
 };
 use clforge_cltrace::WorkSize;
-use clforge_support::memory;
+use clforge_support::{memory, queries::ask};
 use std::{ptr, sync::atomic::Ordering::Relaxed};
 
 /// Where a command has the parameters that matter, by their positions. Its queue is the first.
@@ -76,17 +76,22 @@ impl Amount {
         }
     }
 
-    fn bytes(self, next: &Next, call: &Call) -> u64 {
+    /// The number of bytes, or for an image of pixels.
+    fn units(self, call: &Call) -> u64 {
         let volume = |region| memory::words(call.bits(region), size_of::<usize>(), 3).fold(1, u64::saturating_mul);
         match self {
             Self::Bytes { size } => call.bits(size),
-            Self::Box { region } => volume(region),
-            Self::Pixels { image, region } => {
-                // SAFETY: the driver is about to get this handle anyway.
-                let pixel = unsafe { next.info(call.address(image), query::CL_IMAGE_ELEMENT_SIZE) };
-                volume(region).saturating_mul(pixel.unwrap_or(0) as u64)
-            }
+            Self::Box { region } | Self::Pixels { region, .. } => volume(region),
         }
+    }
+
+    /// # Safety
+    ///
+    /// The call must have succeeded.
+    unsafe fn unit_size(self, next: &Next, call: &Call) -> u64 {
+        let Self::Pixels { image, .. } = self else { return 1 };
+        // SAFETY: the driver has just accepted the image.
+        unsafe { ask(next, call.address(image), query::CL_IMAGE_ELEMENT_SIZE) }.unwrap_or(0) as u64
     }
 }
 
@@ -110,14 +115,14 @@ impl Enqueue {
 
     /// Makes the call, and has its command watched.
     pub fn make(&self, next: &Next, call: &mut Call) {
-        // All is read first, since a callback may free the arguments while the call blocks.
+        // All memory is read first, since a callback may free the arguments while the call blocks.
         let is_timed = Queue::with(call.bits(0), |_, queue| {
             // The driver is asked before the cell is entered, where other threads would wait for it.
             if queue.observer.device.get().is_none() {
                 // SAFETY: the driver is about to get this queue anyway, and a queue keeps its device alive.
                 let name = unsafe {
-                    let device = next.info(call.address(0), query::CL_QUEUE_DEVICE);
-                    device.and_then(|device| next.info(device, query::CL_DEVICE_NAME))
+                    let device = ask(next, call.address(0), query::CL_QUEUE_DEVICE);
+                    device.and_then(|device| ask(next, device, query::CL_DEVICE_NAME))
                 };
                 let _ = queue.observer.device.set(name.unwrap_or_default());
             }
@@ -127,10 +132,8 @@ impl Enqueue {
             timed(call);
             return;
         }
-        // SAFETY: the driver is about to get this kernel anyway.
-        let kernel = self.kernel.map_or(&NO_KERNEL, |at| unsafe { Programs::get().kernel(next, call.address(at)) });
         let size = self.launch.as_ref().map_or_else(WorkSize::default, |launch| launch.size(call));
-        let bytes = self.amount.map_or(0, |amount| amount.bytes(next, call));
+        let units = self.amount.map_or(0, |amount| amount.units(call));
 
         // We share the application's event with it. If it wants none, we ask for one.
         let (is_shared, mut own_event): (_, cl_event) = (call.bits(self.event) != 0, ptr::null_mut());
@@ -155,6 +158,14 @@ impl Enqueue {
             return;
         }
 
+        // A driver may refuse a released kernel or image, where the loader would crash on a query about it.
+        // SAFETY: the call has succeeded.
+        let (kernel, bytes) = unsafe {
+            (
+                self.kernel.map_or(&NO_KERNEL, |at| Programs::get().kernel(next, call.address(at))),
+                self.amount.map_or(0, |amount| units.saturating_mul(amount.unit_size(next, call))),
+            )
+        };
         let (command, thread) = (call.command(), recorder.thread_number());
         Queue::with(call.bits(0), |watcher, queue| {
             // SAFETY: the call has succeeded, so it has just written the event. The watcher gets the reference of our

@@ -13,7 +13,12 @@ use clforge::{
     },
 };
 use clforge_cltrace::device_topic;
-use clforge_support::{handle_map::HandleMap, lock, memory, process::PerProcess};
+use clforge_support::{
+    handle_map::HandleMap,
+    lock, memory,
+    process::PerProcess,
+    queries::{self, ask},
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
@@ -80,8 +85,9 @@ impl Programs {
         if let Some(position) = position {
             // The address stands in for the content of a program that we did not see being made.
             program.as_ref().map_or(call.bits(position), |program| program.content).hash(&mut hasher);
-            // SAFETY: the driver is about to get this handle anyway.
-            unsafe { next.info(call.address(position), query::CL_PROGRAM_DEVICES) }.ok().hash(&mut hasher);
+            queries::note_all_platforms(next);
+            // SAFETY: the loader is about to pass this handle to its driver anyway.
+            unsafe { ask(next, call.address(position), query::CL_PROGRAM_DEVICES) }.hash(&mut hasher);
         }
         let (hash, mut builds) = (hasher.finish(), lock(&self.builds));
         let new_number = builds.len() as u64 + 1;
@@ -149,7 +155,7 @@ impl Programs {
     ///
     /// # Safety
     ///
-    /// The kernel must be one that the application is passing to the driver.
+    /// The kernel must be one that the driver has accepted, in a call that has not returned to the application.
     #[inline]
     pub unsafe fn kernel(&'static self, next: &Next, handle: cl_kernel) -> &'static Kernel {
         match self.kernels.with(handle.addr() as u64, |kernel| ***kernel) {
@@ -163,10 +169,10 @@ impl Programs {
     ///
     /// As for [`kernel`](Self::kernel).
     unsafe fn ask_about_kernel(&'static self, next: &Next, handle: cl_kernel) -> &'static Kernel {
-        // SAFETY: the driver is about to get this handle anyway.
-        let Ok(name) = (unsafe { next.info(handle, query::CL_KERNEL_FUNCTION_NAME) }) else { return &NO_KERNEL };
+        // SAFETY: the driver has just accepted this handle.
+        let Some(name) = (unsafe { ask(next, handle, query::CL_KERNEL_FUNCTION_NAME) }) else { return &NO_KERNEL };
         // SAFETY: the driver has just answered for this kernel.
-        let program = unsafe { next.info(handle, query::CL_KERNEL_PROGRAM) }.map_or(0, |program| program.addr() as u64);
+        let program = unsafe { ask(next, handle, query::CL_KERNEL_PROGRAM) }.map_or(0, |program| program.addr() as u64);
         let kernel = Kernel { name, build: self.programs.with(program, |it| it.build.load(Relaxed)).unwrap_or(0) };
         let mut functions = lock(&self.functions);
         let function = functions.get(&kernel).copied().unwrap_or_else(|| Box::leak(Box::new(kernel)));

@@ -12,6 +12,7 @@ use clforge_support::{
     events::{EventWatcher, Observer, QueueRef},
     life,
     process::PerProcess,
+    queries::{self, can_ask},
 };
 use std::{
     ffi::c_int,
@@ -68,11 +69,15 @@ impl Work {
 
 impl Queue {
     pub fn add(next: &Next, handle: cl_command_queue, profiling: Profiling) {
+        queries::note_all_platforms(next);
+        let has_times = !matches!(profiling, Profiling::Off)
+            && can_ask(handle, Command::clGetEventInfo)
+            && can_ask(handle, Command::clGetEventProfilingInfo);
         let queue = Self {
             number: QUEUE_COUNT.fetch_add(1, Relaxed) + 1,
             device: OnceLock::new(),
             references: 1.into(),
-            is_timed: (!matches!(profiling, Profiling::Off)).into(),
+            is_timed: has_times.into(),
             is_disguised: matches!(profiling, Profiling::ByUs(_)).into(),
             request: if let Profiling::ByUs(request) = profiling { Some(request) } else { None },
             alignment: Alignment::default(),
@@ -100,6 +105,9 @@ impl Queue {
     /// The event must be one that the application is passing to the driver.
     pub unsafe fn of_event(next: &Next, event: cl_event) -> Option<(&'static EventWatcher<Self>, QueueRef<Self>)> {
         WATCHER.get()?;
+        if !can_ask(event, Command::clGetEventInfo) {
+            return None;
+        }
         // SAFETY: the driver is about to get this handle anyway.
         Self::find(unsafe { next.info(event, query::CL_EVENT_COMMAND_QUEUE) }.ok()?)
     }

@@ -4,12 +4,13 @@ use crate::{
     arguments::Layout,
     for_each_command, life, lock, memory,
     process::PerProcess,
+    queries::{self, ask, can_ask},
     recorder::{Detail, Recorder},
 };
 use clforge::{
     Version,
     layer::{Call, Next},
-    query::{self, count_then_list},
+    query,
     sys::{
         meta::{Command, Handle, Info, Kind, Length, ParamRole, Role},
         *,
@@ -152,13 +153,16 @@ impl CallLog {
     /// The kernel must be live.
     unsafe fn describe_kernel(&self, next: &Next, address: u64, name: Option<&[u8]>) -> Arc<[u8]> {
         let kernel = ptr::with_exposed_provenance_mut(address as usize);
+        queries::note_all_platforms(next);
         // SAFETY: the kernel is live, each index is one of its parameters', and its platform has the command.
         unsafe {
             let mut description = name
                 .map(Vec::from)
-                .unwrap_or_else(|| next.info(kernel, query::CL_KERNEL_FUNCTION_NAME).unwrap_or_default().into());
-            if *self.has_parameter_queries.get_or_init(|| all_platforms_have(next, Command::clGetKernelArgInfo)) {
-                for index in 0..next.info(kernel, query::CL_KERNEL_NUM_ARGS).unwrap_or(0) {
+                .unwrap_or_else(|| ask(next, kernel, query::CL_KERNEL_FUNCTION_NAME).unwrap_or_default().into());
+            if *self.has_parameter_queries.get_or_init(|| all_platforms_have(next, Command::clGetKernelArgInfo))
+                && can_ask(kernel, Command::clGetKernelArgInfo)
+            {
+                for index in 0..ask(next, kernel, query::CL_KERNEL_NUM_ARGS).unwrap_or(0) {
                     let ask = |name, size, value, size_ret| {
                         next.clGetKernelArgInfo(kernel, index, name, size, value, size_ret)
                     };
@@ -175,9 +179,6 @@ impl CallLog {
 
 fn all_platforms_have(next: &Next, command: Command) -> bool {
     let meta::Source::Core { major, minor } = command.info().source else { return false };
-    // SAFETY: the list has the room that is passed with it.
-    let platforms =
-        count_then_list(ptr::null_mut(), &|room, list, count| unsafe { next.clGetPlatformIDs(room, list, count) });
     let has_command = |platform| {
         // SAFETY: the platform is one that the loader has just listed.
         let version = unsafe { next.info(platform, query::CL_PLATFORM_VERSION) }.ok();
@@ -185,5 +186,5 @@ fn all_platforms_have(next: &Next, command: Command) -> bool {
             .and_then(|text| Version::parse(&text))
             .is_some_and(|version| version >= Version::new(major.into(), minor.into()))
     };
-    platforms.is_ok_and(|platforms| platforms.into_iter().all(has_command))
+    queries::platforms(next).is_ok_and(|platforms| platforms.into_iter().all(has_command))
 }

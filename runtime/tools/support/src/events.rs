@@ -6,13 +6,17 @@
 //! asks for a reference count, [`EventWatcher::hand_over`] gives the events that are left a callback.
 //!
 //! No lock is held during a call to the driver, because the driver may call the application, and the application us.
+//! A thread is not cancelled in our calls, where the application has made none and the events that it holds would be lost.
 //! The work for a command is constant on average, however many queues and pending commands there are.
 
 use crate::{
     handle_map::{Entry, HandleMap},
     life, lock,
 };
-use clforge::{layer::Next, sys::*};
+use clforge::{
+    layer::{Next, without_cancellation},
+    sys::*,
+};
 use rustc_hash::FxHashMap;
 use std::{
     cell::Cell,
@@ -265,14 +269,14 @@ fn poll<O: Observer>(next: &Next, queue: &QueueRef<O>, reach: Reach) {
 
     // SAFETY: we own a reference to each event, and drop the entry of one that is released.
     let has_ended = |(event, work): &(usize, O::Work)| unsafe { queue.release_if_ended(next, *event, work) };
-    match reach {
+    without_cancellation(|| match reach {
         Reach::Front => {
             while commands.front().is_some_and(has_ended) {
                 commands.pop_front();
             }
         }
         Reach::All => commands.retain(|command| !has_ended(command)),
-    }
+    });
 
     let mut backlog = lock(&queue.backlog);
     backlog.survivors = match reach {
@@ -288,25 +292,27 @@ fn poll<O: Observer>(next: &Next, queue: &QueueRef<O>, reach: Reach) {
 }
 
 fn set_callbacks<O: Observer>(next: &Next, queue: &QueueRef<O>, commands: VecDeque<(usize, O::Work)>) {
-    for (address, work) in commands {
-        // SAFETY: we own a reference to the event, which goes with its entry in `handed_over`. The callback runs once
-        // if it was set, and takes over the reference to the queue.
-        unsafe {
-            if queue.release_if_ended(next, address, &work) {
-                continue;
+    without_cancellation(|| {
+        for (address, work) in commands {
+            // SAFETY: we own a reference to the event, which goes with its entry in `handed_over`. The callback runs once
+            // if it was set, and takes over the reference to the queue.
+            unsafe {
+                if queue.release_if_ended(next, address, &work) {
+                    continue;
+                }
+                // The callback may release the entry's reference before the driver has returned from setting it.
+                let event = ptr::with_exposed_provenance_mut(address);
+                next.clRetainEvent(event);
+                lock(&queue.backlog).handed_over.insert(address, work);
+                let data = Arc::into_raw(Arc::clone(queue)).cast_mut().cast();
+                if next.clSetEventCallback(event, CL_COMPLETE, Some(on_end::<O>), data) != CL_SUCCESS {
+                    // It is better to miss the command than to keep its context alive.
+                    on_end::<O>(event, CL_QUEUED, data);
+                }
+                next.clReleaseEvent(event);
             }
-            // The callback may release the entry's reference before the driver has returned from setting it.
-            let event = ptr::with_exposed_provenance_mut(address);
-            next.clRetainEvent(event);
-            lock(&queue.backlog).handed_over.insert(address, work);
-            let data = Arc::into_raw(Arc::clone(queue)).cast_mut().cast();
-            if next.clSetEventCallback(event, CL_COMPLETE, Some(on_end::<O>), data) != CL_SUCCESS {
-                // It is better to miss the command than to keep its context alive.
-                on_end::<O>(event, CL_QUEUED, data);
-            }
-            next.clReleaseEvent(event);
         }
-    }
+    });
 }
 
 /// # Safety
@@ -327,5 +333,5 @@ unsafe extern "system" fn on_end<O: Observer>(event: cl_event, _: cl_int, data: 
             queue.next.clReleaseEvent(event);
         }
     };
-    let _ = panic::catch_unwind(panic::AssertUnwindSafe(|| life::unsanitized(collect)));
+    let _ = panic::catch_unwind(panic::AssertUnwindSafe(|| life::unsanitized(|| without_cancellation(collect))));
 }

@@ -6,15 +6,18 @@
 use crate::{life, lock, memory};
 use clforge::{
     layer::Next,
-    query::{ObjectGroup, Query},
+    query::{ObjectGroup, Query, count_then_list},
     sys::{
-        CL_ICD2_TAG_KHR, c_void,
+        CL_ICD2_TAG_KHR, c_void, cl_platform_id,
         meta::{Command, Source},
     },
 };
-use std::sync::{
-    Mutex,
-    atomic::{AtomicBool, Ordering::Relaxed},
+use std::{
+    ptr,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering::*},
+    },
 };
 
 const WORD: usize = size_of::<usize>();
@@ -39,6 +42,25 @@ pub fn note_platform(platform: u64) {
             IS_ANY_MISSING.store(true, Relaxed);
         }
     }
+}
+
+/// Looks at the dispatch tables of all platforms, once. It suits a tool that does not follow the program's platforms.
+#[inline]
+pub fn note_all_platforms(next: &Next) {
+    static IS_DONE: AtomicBool = AtomicBool::new(false);
+    if !IS_DONE.load(Acquire) {
+        for platform in platforms(next).unwrap_or_default() {
+            note_platform(platform.expose_provenance() as u64);
+        }
+        IS_DONE.store(true, Release);
+    }
+}
+
+/// The loader's platforms.
+pub(crate) fn platforms(next: &Next) -> clforge::Result<Vec<cl_platform_id>> {
+    // SAFETY: the list has the room that is passed with it.
+    let list = |room, list, count| unsafe { next.clGetPlatformIDs(room, list, count) };
+    life::own_calls(|| count_then_list(ptr::null_mut(), &list))
 }
 
 /// Whether the driver of an object has a command that answers queries.
