@@ -33,6 +33,8 @@ static const char *source =
     "void put(global int* p) { *p = 1; }\n"
     "kernel void fill(global int* out) { out[get_global_id(0)] = 1; }\n"
     "kernel void look(global int* in, global int* out) { out[get_global_id(0)] = in[0]; }\n"
+    "kernel void border(global int* out) { out[1] = 0; }\n"
+    "kernel void twice(global int* p) { p[0] *= 2; }\n"
     "kernel void peek(global int* in) { if (in[0] == 12345) printf(\"?\"); }\n"
     "kernel void vague(global int* p) { put(p); }\n"
     "kernel void share(global int* out, int at) { out[at] = 1; }\n"

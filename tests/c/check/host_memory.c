@@ -1,7 +1,6 @@
 /* Transfers that do not block, and what the host does to their memory meanwhile.
  * A case whose name starts with `fine` must give no finding. */
 #include "device.h"
-#include <malloc.h>
 
 enum { LARGE = 8 << 20 };
 static cl_int other_host[COUNT];
@@ -20,14 +19,38 @@ CASE(reused_for_the_next_write) {
     }
 }
 
-/* `free` shows only if it writes to the block, which depends on the heap's state unless glibc is told to. */
+/* So small a block goes to a cache, whose link changes its first bytes. */
 CASE(freed) {
-    void *memory = memset(malloc(SIZE), 1, SIZE);
-    upload(first, a, memory, SIZE, gate, NULL);
-    mallopt(M_PERTURB, 0x55);
+    void *memory = memset(malloc(64), 1, 64);
+    upload(first, a, memory, 64, gate, NULL);
     free(memory);
-    mallopt(M_PERTURB, 0);
 }
+
+/* The block looks as it would if glibc had freed it, so that no other thread can be given it. */
+static void read_into_a_block(size_t flag_of_next) {
+    static _Alignas(4096) size_t heap[2 * SIZE / sizeof(size_t)];
+    size_t size = SIZE + 2 * sizeof(size_t), *next = heap + size / sizeof(size_t);
+    heap[1] = size | 1, next[0] = size, next[1] = 32 | 1;
+    download(first, a, heap + 2, CL_FALSE, NULL);
+    next[1] = 32 | flag_of_next;
+    OK(clFinish(first));
+}
+
+CASE(destination_freed) { read_into_a_block(0); }
+CASE(fine_destination_kept) { read_into_a_block(1); }
+
+static void read_beside(cl_command_queue queue, int is_first_a_read) {
+    if (is_first_a_read) download(first, a, other_host, CL_FALSE, NULL);
+    else upload(first, a, other_host, SIZE, NULL, NULL);
+    /* The same bytes come back, so that the source stays as it is. */
+    cl_mem copy = buffer(CL_MEM_COPY_HOST_PTR, SIZE, other_host);
+    download(queue, copy, other_host, CL_TRUE, NULL);
+    OK(clFinish(first) | clReleaseMemObject(copy));
+}
+
+CASE(read_over_a_source) { read_beside(second, 0); }
+CASE(two_reads_into_one_array) { read_beside(second, 1); }
+CASE(fine_reads_behind_other_transfers) { read_beside(first, 0), read_beside(first, 1); }
 
 /* The memory comes back before the write runs, or the driver would crash. */
 CASE(unmapped) {
@@ -143,6 +166,27 @@ CASE(fine_changed_in_its_callback) {
     while (!flag) usleep(100);
 }
 
+CASE(fine_changed_when_a_later_command_starts) {
+    cl_event later;
+    static atomic_int flag;
+    upload(first, a, host, SIZE, gate, NULL);
+    launch(first, "fill", a, NULL, NULL, &later);
+    OK(clSetEventCallback(later, CL_RUNNING, change_and_raise_flag, &flag) | clReleaseEvent(later) | clFlush(first));
+    open_gate();
+    while (!flag) usleep(100);
+}
+
+CASE(fine_changed_once_a_later_command_runs) {
+    cl_event later;
+    cl_int status = CL_QUEUED;
+    upload(first, a, host, SIZE, NULL, NULL);
+    launch(first, "twice", a, NULL, NULL, &later);
+    OK(clFlush(first));
+    while (status > CL_RUNNING) OK(clGetEventInfo(later, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
+    host[0]++;
+    OK(clReleaseEvent(later));
+}
+
 static void change_at_its_end(cl_mem memory, void *flag) { host[0]++, *(atomic_int *)flag = 1; }
 
 CASE(fine_changed_when_the_buffer_ends) {
@@ -200,5 +244,8 @@ int main(void) {
         fine_changed_when_the_buffer_ends, fine_read_back_into_the_source, fine_copied_through_the_host,
         fine_source_that_a_kernel_writes, pinned_source_changed, fine_pinned_source_unmapped_behind_the_write,
         large_destination_freed, fine_large_destination_freed_after_a_wait, memory_of_an_object_freed,
-        fine_memory_of_an_object_kept, sent_on_before_it_has_arrived, fine_sent_on_after_it_has_arrived, NULL});
+        fine_memory_of_an_object_kept, sent_on_before_it_has_arrived, fine_sent_on_after_it_has_arrived,
+        destination_freed, fine_destination_kept, read_over_a_source, two_reads_into_one_array,
+        fine_reads_behind_other_transfers, fine_changed_when_a_later_command_starts,
+        fine_changed_once_a_later_command_runs, NULL});
 }

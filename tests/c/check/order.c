@@ -49,6 +49,35 @@ CASE(consumer_enqueued_first) {
     OK(clFinish(first));
 }
 
+static void hold_back_and_fill(const char *kernel) {
+    launch(second, kernel, a, NULL, gate, NULL);
+    launch(first, "fill", a, NULL, NULL, NULL);
+    OK(clFinish(first));
+}
+
+CASE(consumer_in_place_enqueued_first) { hold_back_and_fill("twice"); }
+CASE(output_overtaken_by_a_kernel) { hold_back_and_fill("border"); }
+
+static void fill_beside(const char *kernel, cl_command_queue queue) {
+    launch(unordered, "fill", a, NULL, NULL, NULL);
+    launch(queue, kernel, a, NULL, NULL, NULL);
+}
+
+CASE(inside_and_border_in_one_queue) { fill_beside("border", unordered); }
+CASE(inside_and_border_on_two_queues) { fill_beside("border", first); }
+CASE(filled_and_updated_in_one_queue) { fill_beside("twice", unordered); }
+
+static void launch_twice_on_write_only(const char *kernel, cl_command_queue queue) {
+    cl_mem write_only = buffer(CL_MEM_WRITE_ONLY | CL_MEM_COPY_HOST_PTR, SIZE, host);
+    for (int round = 0; round < 2; round++) launch(round ? queue : first, kernel, write_only, NULL, NULL, NULL);
+    OK(clReleaseMemObject(write_only));
+}
+
+CASE(updates_what_is_write_only) { launch_twice_on_write_only("twice", first); }
+/* The flag does not make a race of two launches that only read. */
+CASE(reads_what_is_write_only) { launch_twice_on_write_only("peek", second); }
+CASE(fine_writes_what_is_write_only) { launch_twice_on_write_only("fill", first), launch_twice_on_write_only("vague", first); }
+
 CASE(sub_buffer_and_parent) {
     cl_mem part = part_of(a, 0, SIZE / 2);
     launch(first, "fill", part, NULL, NULL, NULL);
@@ -283,5 +312,7 @@ int main(void) {
         maps_for_writing_that_meet, fine_maps_apart_or_for_reading, writes_what_is_read_only,
         fine_may_only_read_what_is_read_only, painted_image_read_whole, painted_image_read_in_part,
         image_over_the_written_bytes, fine_image_beside_the_written_bytes, migration_is_no_order,
-        consumer_behind_a_forgotten_command, NULL});
+        consumer_behind_a_forgotten_command, consumer_in_place_enqueued_first, output_overtaken_by_a_kernel,
+        inside_and_border_in_one_queue, inside_and_border_on_two_queues, filled_and_updated_in_one_queue,
+        updates_what_is_write_only, reads_what_is_write_only, fine_writes_what_is_write_only, NULL});
 }

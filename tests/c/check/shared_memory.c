@@ -40,6 +40,16 @@ CASE(fine_sent_while_mapped_and_then_unmapped) {
     end();
 }
 
+CASE(fine_unmapped_under_a_buffer) {
+    begin("fill", 0);
+    map(block);
+    cl_mem over = buffer(CL_MEM_USE_HOST_PTR, SIZE, block);
+    unmap(block);
+    OK(clFinish(first) | clReleaseMemObject(over));
+    enqueue(first, kernel, NULL, NULL);
+    end();
+}
+
 static void launch_and_copy(size_t argument) {
     static char copy[2 * SIZE];
     begin("fill", argument);
@@ -77,5 +87,5 @@ int main(void) {
     return run_all((void (*const[])(void)){
         still_mapped, later_half_mapped, fine_earlier_half_mapped, fine_sent_while_mapped_and_then_unmapped,
         copied_on_another_queue, copied_beside_a_kernel_with_an_inner_pointer, freed_under_a_kernel,
-        freed_before_the_launch, fine_freed_by_a_command, NULL});
+        freed_before_the_launch, fine_freed_by_a_command, fine_unmapped_under_a_buffer, NULL});
 }

@@ -1,5 +1,6 @@
 /* Waits that do not end, or end late. Its argument names the case. */
 #include "device.h"
+#include <signal.h>
 
 static void *open_gate_at_end_of_input(void *unused) {
     while (getchar() != EOF) {}
@@ -40,6 +41,34 @@ CASE(forgotten) {
     download(second, a, host, CL_TRUE, done);
 }
 
+static cl_event poll_held_back(int times) {
+    cl_event done;
+    cl_int status;
+    launch(first, "fill", a, NULL, gate, &done);
+    while (times--) OK(clGetEventInfo(done, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
+    return done;
+}
+
+CASE(polled) {
+    poll_held_back(100);
+    pause();
+}
+
+CASE(polled_and_opened) {
+    OK(clReleaseEvent(poll_held_back(100)));
+    open_gate();
+    OK(clFinish(first));
+    sleep(3);
+    raise(SIGKILL);
+}
+
+CASE(killed_in_a_transfer) {
+    upload(first, b, host, SIZE, NULL, NULL);
+    OK(clFinish(first));
+    download(first, a, host, CL_FALSE, gate);
+    raise(SIGKILL);
+}
+
 CASE(released) {
     launch(first, "fill", a, NULL, gate, NULL);
     OK(clReleaseEvent(gate));
@@ -62,5 +91,6 @@ CASE(unfinished) {
 int main(int count, char **arguments) {
     CHOOSE(opened_by_a_thread); CHOOSE(finishes_in_callback); CHOOSE(flushes_in_callback);
     CHOOSE(forgotten); CHOOSE(released); CHOOSE(spinning); CHOOSE(unfinished);
+    CHOOSE(polled); CHOOSE(polled_and_opened); CHOOSE(killed_in_a_transfer);
     return 2;
 }

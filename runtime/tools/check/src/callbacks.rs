@@ -68,7 +68,7 @@ thread_local! {
     static IS_IN_EVENT_CALLBACK: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Whether this thread is running the program's callback for a command's end.
+/// Whether this thread is running the program's callback for a command's start or end.
 #[inline(always)]
 pub fn is_in_event_callback() -> bool {
     IS_IN_EVENT_CALLBACK.get()
@@ -80,7 +80,7 @@ struct EventCallback {
     point: Point,
 }
 
-/// Registers a callback through `register`. One for a command's end tells us first, since the program may act on it.
+/// Registers a callback through `register`. One for a command's start or end tells us first, since the program may act on it.
 pub fn for_event(
     event: cl_event,
     status: cl_int,
@@ -94,9 +94,11 @@ pub fn for_event(
             _ => None,
         })?
     });
-    let (Some(point), Some(theirs), CL_COMPLETE) = (point, theirs, status) else { return register(theirs, data) };
+    let (Some(point), Some(theirs), CL_RUNNING | CL_COMPLETE) = (point, theirs, status) else {
+        return register(theirs, data);
+    };
     let callback = Box::into_raw(Box::new(EventCallback { theirs, data, point }));
-    let result = register(Some(on_end), callback.cast());
+    let result = register(Some(on_status), callback.cast());
     if result != CL_SUCCESS {
         // SAFETY: the driver has refused the callback, so this is the only pointer to the box.
         drop(unsafe { Box::from_raw(callback) });
@@ -107,7 +109,7 @@ pub fn for_event(
 /// # Safety
 ///
 /// `data` must be the box that `for_event` gave, and this must be the only call with it.
-unsafe extern "system" fn on_end(event: cl_event, status: cl_int, data: *mut c_void) {
+unsafe extern "system" fn on_status(event: cl_event, status: cl_int, data: *mut c_void) {
     // SAFETY: a driver calls each callback of an event once.
     let EventCallback { theirs, data, point } = life::unsanitized(|| *unsafe { Box::from_raw(data.cast()) });
     in_callback(|checker| checker.note_status(point, status));

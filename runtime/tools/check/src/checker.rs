@@ -3,11 +3,9 @@
 use crate::{
     objects::{DispatchTables, EarlyReferences, EndedObjects, Tracker},
     report::Report,
-    work::{Point, Schedule},
+    work::Schedule,
 };
-use clforge::sys::*;
 use clforge_findings::{Finding, Kind, Record, Severity};
-use clforge_support::lock;
 use std::sync::{
     Mutex,
     atomic::{AtomicBool, Ordering::Relaxed},
@@ -50,14 +48,5 @@ impl Checker {
         }
         self.name_leaks();
         self.report.finish();
-    }
-
-    /// Notes that the program is about to learn a command's status.
-    pub fn note_status(&self, point: Point, status: cl_int) {
-        match status {
-            CL_COMPLETE => lock(&self.schedule).end(&self.report, point),
-            ..CL_COMPLETE => lock(&self.schedule).forget_commands(),
-            _ => {}
-        }
     }
 }

@@ -37,6 +37,8 @@ kinds! {
     UseWhileMapped "use-while-mapped",
     /// A kernel writes through a parameter whose memory object is read-only.
     WriteToReadOnly "write-to-read-only",
+    /// A kernel reads through a parameter whose memory object is write-only.
+    ReadOfWriteOnly "read-of-write-only",
     /// A thread launches a kernel whose argument another thread has replaced.
     KernelSharedByThreads "kernel-shared-by-threads",
     /// A wait depends on a user event that can no longer be set.
@@ -51,6 +53,8 @@ kinds! {
     UnfinishedAtExit "unfinished-at-exit",
     /// The process ended while the driver built a program.
     EndedInBuild "ended-in-build",
+    /// The process was ended while a transfer had a use for the host's memory.
+    EndedInTransfer "ended-in-transfer",
     /// The driver told a context's callback something.
     DriverMessage "driver-message",
     /// The program can make calls that no layer sees.

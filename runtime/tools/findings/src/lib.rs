@@ -73,6 +73,8 @@ pub enum Shown {
     IfUnfinished,
     /// If its call, a wait, lasts long. Only the command, which looks at the counters now and then, can tell.
     IfLong,
+    /// If what it counts was going on when the process was killed.
+    IfCutOff,
 }
 
 /// How much a finding weighs. Only an error makes the run fail.

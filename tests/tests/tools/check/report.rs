@@ -59,6 +59,7 @@ fn a_suppression_covers_its_kind_at_its_place() {
         ("leak clCreateBuffer", 1),
         ("leak buffer#1*", 1),
         ("argument-* stage", 3),
+        ("unset-user-event clFinish", 1),
         ("* app::Filter::run", 3),
         ("leak blur.c:1", 0),
         ("leak two", 0),
@@ -97,6 +98,33 @@ fn bad_options_are_refused_before_the_run() {
         let finished = crate::clforge().args(["check", option, "/no/such/file", "echo", "ran"]).fail();
         assert!(finished.stdout.is_empty() && finished.stderr.contains("/no/such/file"), "{}", finished.stderr);
     }
+}
+
+#[test]
+fn json_replaces_neither_a_program_nor_an_input() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |contents: &str, arguments: &[&str]| {
+        fs::write(folder.path().join("file"), contents).unwrap();
+        let mut command = crate::clforge();
+        let stderr = command.current_dir(&folder).args(["check", "--json", "./file"]).args(arguments).fail().stderr;
+        let is_kept = fs::read_to_string(folder.path().join("file")).unwrap() == contents;
+        assert_eq!(stderr.contains("--json would replace it"), is_kept, "{stderr}");
+        is_kept
+    };
+    assert!(run("#!/bin/sh\n", &["true"]) && run("\x7fELF", &["true"]));
+    assert!(run("records", &["--read", "file"]) && run("leak", &["--suppress", "file", "true"]));
+    assert!(!run("an older report", &["true"]));
+}
+
+#[test]
+fn the_leaks_of_a_killed_process_take_two_lines_each() {
+    let folder = tempfile::tempdir().unwrap();
+    let records = fs::read_to_string(root().join("tests/data/format-1.check.jsonl")).unwrap();
+    fs::write(folder.path().join("records"), records.replace(r#""has_exited":true"#, r#""has_exited":false"#)).unwrap();
+    let stderr = check(folder.path()).arg("--read").arg(folder.path().join("records")).finish().stderr;
+    let leaks = stderr.lines().skip_while(|line| !line.starts_with("warning: leak"));
+    let starts: Vec<_> = leaks.map(|line| line.split_whitespace().next().unwrap()).collect();
+    assert_eq!(starts, ["warning:", "The", "at", "warning:", "at", "clforge", "clforge"], "{stderr}");
 }
 
 #[test]

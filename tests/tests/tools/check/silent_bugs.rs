@@ -50,6 +50,13 @@ fn commands_with_no_order_and_uses_of_mapped_memory() {
         "image_over_the_written_bytes error unordered-commands",
         "migration_is_no_order error unordered-commands",
         "consumer_behind_a_forgotten_command warning overtaken-command",
+        "consumer_in_place_enqueued_first warning overtaken-command",
+        "output_overtaken_by_a_kernel error overtaken-command",
+        "inside_and_border_in_one_queue warning unordered-commands",
+        "inside_and_border_on_two_queues error unordered-commands",
+        "filled_and_updated_in_one_queue error unordered-commands",
+        "updates_what_is_write_only warning read-of-write-only",
+        "reads_what_is_write_only warning read-of-write-only",
     ];
     let both = "  first: kernel `fill` on queue#1, which writes buffer#1\n  then:  clEnqueueReadBuffer on queue#2, which reads buffer#1\n";
     finds_exactly(
@@ -77,6 +84,9 @@ fn host_memory_that_changes_under_a_transfer() {
         "large_destination_freed error host-memory-freed",
         "memory_of_an_object_freed error host-memory-freed",
         "sent_on_before_it_has_arrived error unordered-commands",
+        "destination_freed error host-memory-freed",
+        "read_over_a_source error unordered-commands",
+        "two_reads_into_one_array warning unordered-commands",
     ];
     let title =
         "the 4096 bytes at ptr changed between the non-blocking clEnqueueWriteBuffer to buffer#1 and its completion\n";

@@ -35,6 +35,7 @@ fn a_wait_that_hangs_says_what_for_while_it_hangs() {
                 "error",
                 "clFinish can never return: it waits for a user event that was released",
             ),
+            ("polled", "unset-user-event", "note", "the program polls an event that waits for a user event"),
             ("spinning", "long-wait", "note", "clFinish waits for kernel `spin`"),
         ] {
             // Intel's runtime fails the commands that wait for a user event when that is released.
@@ -109,6 +110,24 @@ fn a_callback_may_not_block() {
             assert_eq!(kinds, expected, "{driver}: {}", finished.stderr);
         }
     }
+}
+
+#[test]
+#[ignore = "needs a C compiler, ocl-icd-opencl-dev and pocl-opencl-icd"]
+fn only_what_is_still_going_on_is_blamed() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = program("waits", folder.path());
+    let titles = |kind: &str, case| {
+        check(folder.path()).arg(PATIENT).arg(&program).arg(case).env("OCL_ICD_VENDORS", "pocl.icd").finish();
+        let found = findings(folder.path()).into_iter().filter(|finding| finding["kind"] == kind);
+        found.map(|finding| finding["title"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        titles("ended-in-transfer", "killed_in_a_transfer"),
+        ["the process ended during a non-blocking clEnqueueReadBuffer"]
+    );
+    // Only a machine that stalls the thread can make the polling long, and even then it has ended.
+    assert!(!titles("unset-user-event", "polled_and_opened").concat().contains("until the process was ended"));
 }
 
 #[test]

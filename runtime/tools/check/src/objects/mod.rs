@@ -79,7 +79,7 @@ unsafe impl Objects for Inspection<'_> {
     }
 
     fn shared_block(&self, address: u64) -> Option<Range<u64>> {
-        lock(&self.schedule).host.block_at(address)
+        lock(&self.schedule).host.shared.block_at(address)
     }
 
     fn sees_all(&self) -> bool {

@@ -104,7 +104,7 @@ impl Inspection<'_> {
                 state if object.kind.is_none() || matches!(state, State::Memory(_)) => {
                     let mut schedule = lock(&self.schedule);
                     schedule.uses.remove(object.serial, None);
-                    schedule.host.remove_shared(object.serial);
+                    schedule.host.shared.remove(object.serial);
                 }
                 _ => {}
             }

@@ -6,26 +6,20 @@
 use super::{
     Work,
     area::Area,
+    fingerprint::fingerprint,
+    heap_block::HeapBlock,
     order::{Order, Point},
+    shared::{Shared, SharedRanges},
 };
 use crate::{
     objects::LARGE_BLOCK,
-    report::{Placed, Report, Site},
+    report::{Id, Place, Placed, Report, Site},
 };
 use clforge_cltrace::ObjectName;
-use clforge_findings::{Finding, Kind, Severity};
+use clforge_findings::{Finding, Kind, Severity, Shown};
 use clforge_support::memory;
-use rustc_hash::{FxHashMap, FxHasher};
-use std::{collections::BTreeMap, hash::Hasher, mem, ops::Range};
-
-/// Up to this many bytes, all count for the fingerprint. Of more, samples do, so that watching costs a small part of
-/// the transfer: each may take a system call, and a copy of the bytes between two takes twenty times as long.
-const WHOLE: u64 = 4096;
-const SAMPLE: u64 = 512;
-const BYTES_PER_SAMPLE: u64 = 256 << 10;
-const MAX_SAMPLES: u64 = 256;
-/// How many of the shared ranges that start before an address are tested for holding it.
-const NESTED_RANGES: usize = 8;
+use rustc_hash::FxHashMap;
+use std::{collections::BTreeMap, mem, ops::Range};
 
 /// Memory of the host that a transfer reads or writes.
 pub struct HostSide {
@@ -45,6 +39,18 @@ struct Transfer {
     /// The memory object at its other end.
     object: Option<ObjectName>,
     expected: Expected,
+    /// The block of the heap that its memory is, if that can be told.
+    heap_block: Option<HeapBlock>,
+    _under_way: Option<UnderWay>,
+}
+
+/// Keeps a counter open for as long as a transfer is known. The command reads it if the process crashes.
+struct UnderWay(&'static Report, Id);
+
+impl Drop for UnderWay {
+    fn drop(&mut self) {
+        self.0.counters.end(self.1);
+    }
 }
 
 /// What must hold of a transfer's memory when it is next looked at.
@@ -57,63 +63,23 @@ enum Expected {
     Fingerprint(u64),
 }
 
-/// Memory that the host shares with devices: a block of shared memory, or that of a `CL_MEM_USE_HOST_PTR` object.
-#[derive(Clone, Copy)]
-pub struct Shared {
-    pub end: u64,
-    /// Whether it is a block, which the driver has allocated.
-    pub is_block: bool,
-    /// For a block that is mapped and ordered as a buffer is, its name.
-    pub coarse_block: Option<ObjectName>,
-}
-
 #[derive(Default)]
 pub struct HostMemory {
     /// By their first address. No two overlap.
     transfers: BTreeMap<u64, Transfer>,
     /// The first addresses of the transfers that a user event was holding back when they were enqueued.
     held_back: Vec<u64>,
-    /// By their first address and their object's serial number.
-    shared: BTreeMap<(u64, u32), Shared>,
-    shared_starts: FxHashMap<u32, u64>,
-    /// For the first address of each block, its end. No two overlap.
-    blocks: BTreeMap<u64, u64>,
+    /// The first address of the latest transfer that has a block of the heap, until a wait has looked at it.
+    latest_on_heap: Option<u64>,
+    /// For each place that enqueues transfers, the counter of those that are under way.
+    counters: FxHashMap<Place, Option<Id>>,
+    pub shared: SharedRanges,
 }
 
 impl HostMemory {
     pub fn add_shared(&mut self, report: &Report, serial: u32, start: u64, shared: Shared) {
         self.stop_watching(report, start..shared.end);
-        self.shared.insert((start, serial), shared);
-        self.shared_starts.insert(serial, start);
-        if shared.is_block {
-            self.blocks.insert(start, shared.end);
-        }
-    }
-
-    pub fn remove_shared(&mut self, serial: u32) {
-        let Some(start) = self.shared_starts.remove(&serial) else { return };
-        let Some(removed) = self.shared.remove(&(start, serial)) else { return };
-        // Another thread may have been given the address again already.
-        let mut at_start = self.shared.range((start, 0)..=(start, u32::MAX));
-        if removed.is_block && !at_start.any(|(_, shared)| shared.is_block) {
-            self.blocks.remove(&start);
-        }
-    }
-
-    pub fn start_of_shared(&self, serial: u32) -> Option<u64> {
-        self.shared_starts.get(&serial).copied()
-    }
-
-    /// The block that has this address, or ends there.
-    pub fn block_at(&self, address: u64) -> Option<Range<u64>> {
-        let (&start, &end) = self.blocks.range(..=address).next_back()?;
-        if address <= end { Some(start..end) } else { None }
-    }
-
-    /// Shared memory that has some of these bytes, with its first address and its serial number.
-    pub fn shared_at(&self, bytes: &Range<u64>) -> Option<((u64, u32), Shared)> {
-        let mut before = self.shared.range(..(bytes.end, 0)).rev().take(NESTED_RANGES);
-        before.find(|(_, shared)| shared.end > bytes.start).map(|(key, shared)| (*key, *shared))
+        self.shared.add(serial, start, shared);
     }
 
     #[inline(always)]
@@ -121,21 +87,18 @@ impl HostMemory {
         !self.transfers.is_empty()
     }
 
-    /// Reports it if the latest command's source is the destination of a read that is not bound to run before it. That is
-    /// how data goes from one context to another.
-    pub fn check_source(&self, order: &mut Order, report: &Report, point: Point, work: Work, source: &HostSide) {
-        if let Some((_, read)) = self.last_overlapping(&source.area.bytes)
-            && read.side.is_written
-            && read.site.place.is_some()
-            && read.side.area.overlaps(&source.area)
-            && !order.runs_after(point, read.point)
-            && !order.may_be_held_back(&[read.point, point])
+    /// Reports it if the latest command shares the host's memory with a transfer that is not bound to run before it, and
+    /// one of them writes there. That is how data goes from one context to another.
+    pub fn check_order(&self, order: &mut Order, report: &Report, point: Point, work: Work, side: &HostSide) {
+        if let Some((_, earlier)) = self.last_overlapping(&side.area.bytes)
+            && earlier.point.lane != point.lane
+            && (earlier.side.is_written || side.is_written)
+            && earlier.site.place.is_some()
+            && earlier.side.area.overlaps(&side.area)
+            && !order.runs_after(point, earlier.point)
+            && !order.may_be_held_back(&[earlier.point, point])
         {
-            let title =
-                format!("{work} sends the bytes at {} while {} may still be writing them", source.parameter, read.work);
-            let detail = "Nothing orders the two. Wait for the first one's event, or make it blocking.";
-            let finding = Finding::new(Kind::UnorderedCommands, Severity::Error, title, detail.into());
-            report.add(finding.at(work.place).see("the first was enqueued", read.work.place));
+            report.add(earlier.race_with(work, side));
         }
     }
 
@@ -143,7 +106,21 @@ impl HostMemory {
     #[inline(always)]
     pub fn before_write(&mut self, report: &Report, bytes: Range<u64>) {
         if self.has_transfers() {
-            self.stop_watching(report, bytes);
+            let before = self.transfers.range_mut(..bytes.end).rev().map(|(_, transfer)| transfer);
+            for transfer in before.take_while(|transfer| transfer.end > bytes.start) {
+                transfer.verify(report);
+                transfer.expected = Expected::Nothing;
+            }
+        }
+    }
+
+    /// Looks at the latest block of the heap before a wait. A read into a freed one is likely to crash the process.
+    #[inline(always)]
+    pub fn before_wait(&mut self, report: &Report) {
+        if let Some(address) = self.latest_on_heap.take()
+            && let Some(transfer) = self.transfers.get_mut(&address)
+        {
+            transfer.verify_heap_block(report);
         }
     }
 
@@ -171,7 +148,8 @@ impl HostMemory {
         {
             transfer.verify(report);
             if transfer.side.is_written {
-                (transfer.expected, writes) = (Expected::Nothing, Writes::Pending);
+                // The memory may be a map's, which the driver can free as soon as the transfer has run.
+                (transfer.expected, transfer.heap_block, writes) = (Expected::Nothing, None, Writes::Pending);
             } else {
                 self.transfers.remove(&start);
             }
@@ -183,13 +161,13 @@ impl HostMemory {
     /// Starts to watch a transfer that has just been enqueued. Returns the address by which `transfer_ended` knows it.
     pub fn watch(
         &mut self,
-        report: &Report,
+        report: &'static Report,
         enqueued: Enqueued,
         side: HostSide,
         object: Option<ObjectName>,
     ) -> Option<u64> {
         let mut bytes = side.area.bytes.clone();
-        if self.shared_at(&bytes).is_some() {
+        if self.shared.has_any(&bytes) {
             return None;
         }
         let has_fingerprint = match (self.stop_watching(report, bytes.clone()), side.is_written) {
@@ -212,8 +190,32 @@ impl HostMemory {
         } else {
             Expected::Nothing
         };
-        self.transfers.insert(bytes.start, Transfer { end: bytes.end, point, work, site, side, object, expected });
+        let (mut heap_block, mut _under_way) = (None, None);
+        if site.place.is_some() {
+            (heap_block, _under_way) = (HeapBlock::around(&side.area.bytes), self.count(report, work, &side));
+        }
+        if heap_block.is_some() {
+            self.latest_on_heap = Some(bytes.start);
+        }
+        let transfer = Transfer { end: bytes.end, point, work, site, side, object, expected, heap_block, _under_way };
+        self.transfers.insert(bytes.start, transfer);
         Some(bytes.start)
+    }
+
+    /// A driver that meets freed memory crashes on a thread of its own, before we can look. So what there would be to say
+    /// is written down now, once for each place.
+    fn count(&mut self, report: &'static Report, work: Work, side: &HostSide) -> Option<UnderWay> {
+        let counter = (*self.counters.entry(work.place).or_insert_with(|| {
+            let title = format!("the process ended during a non-blocking {work}");
+            let detail = format!(
+                "If it crashed, the program may have freed the memory at {}, which must live until the transfer has ended.",
+                side.parameter
+            );
+            let finding = Finding::new(Kind::EndedInTransfer, Severity::Warning, title, detail);
+            report.counter_for(finding.at(work.place), Shown::IfCutOff)
+        }))?;
+        report.counters.begin(counter);
+        Some(UnderWay(report, counter))
     }
 
     pub fn transfer_ended(&mut self, report: &Report, point: Point, address: u64) {
@@ -227,10 +229,11 @@ impl HostMemory {
     /// Looks at the transfers that a user event may be about to let go: on freed memory, the driver can crash at once.
     pub fn before_user_event_is_set(&mut self, report: &Report) {
         for address in mem::take(&mut self.held_back) {
-            if let Some(transfer) = self.transfers.get_mut(&address)
-                && (!transfer.verify(report) || transfer.side.is_written)
-            {
-                transfer.expected = Expected::Nothing;
+            if let Some(transfer) = self.transfers.get_mut(&address) {
+                transfer.verify(report);
+                if transfer.side.is_written {
+                    transfer.expected = Expected::Nothing;
+                }
             }
         }
     }
@@ -279,19 +282,43 @@ pub struct Enqueued {
 }
 
 impl Transfer {
-    /// Tells whether the memory is as it was, and reports it if not.
-    fn verify(&self, report: &Report) -> bool {
+    /// Reports it, once, if the memory is not as it was.
+    fn verify(&mut self, report: &Report) {
+        self.verify_heap_block(report);
         match self.expected {
-            Expected::Nothing => return true,
-            Expected::Readable if memory::is_readable(self.side.area.bytes.start) => return true,
+            Expected::Nothing => return,
+            Expected::Readable if memory::is_readable(self.side.area.bytes.start) => return,
             Expected::Readable => report.add(self.finding(Kind::HostMemoryFreed, "were freed")),
             Expected::Fingerprint(before) => match fingerprint(&self.side.area) {
-                Some(now) if now == before => return true,
+                Some(now) if now == before => return,
                 Some(_) => report.add(self.finding(Kind::HostMemoryChanged, "changed")),
                 None => report.add(self.finding(Kind::HostMemoryFreed, "were freed")),
             },
         }
-        false
+        (self.expected, self.heap_block) = (Expected::Nothing, None);
+    }
+
+    fn verify_heap_block(&mut self, report: &Report) {
+        if self.heap_block.is_some_and(HeapBlock::is_freed) {
+            report.add(self.finding(Kind::HostMemoryFreed, "were freed"));
+            (self.expected, self.heap_block) = (Expected::Nothing, None);
+        }
+    }
+
+    #[cold]
+    fn race_with(&self, later: Work, side: &HostSide) -> Finding {
+        let verb = if side.is_written { "writes" } else { "sends" };
+        let doing = if self.side.is_written { "writing" } else { "sending" };
+        let title =
+            format!("{later} {verb} the bytes at {} while {} may still be {doing} them", side.parameter, self.work);
+        let mut detail = String::from("Nothing orders the two. Wait for the first one's event, or make it blocking.");
+        let mut severity = Severity::Error;
+        if side.is_written && self.side.is_written {
+            severity = Severity::Warning;
+            detail += "\nIt is no mistake if both bring the same bytes, or the program never looks at them.";
+        }
+        let finding = Finding::new(Kind::UnorderedCommands, severity, title, detail);
+        finding.at(later.place).see("the first was enqueued", self.work.place)
     }
 
     #[cold]
@@ -308,30 +335,4 @@ impl Transfer {
             "Until then the program must neither change nor free them. Wait for its event first, or make it blocking.";
         Finding::new(kind, Severity::Error, title, detail.into()).at(self.work.place)
     }
-}
-
-/// It is `None` if the memory cannot be read.
-fn fingerprint(area: &Area) -> Option<u64> {
-    let (mut hasher, Range { start, end }) = (FxHasher::default(), area.bytes.clone());
-    let rows = area.grid.as_ref().map_or(1, |grid| grid.rows());
-    let row = |index| area.grid.as_ref().map_or(start..end, |grid| grid.row(index));
-    if end - start <= WHOLE {
-        memory::with(start, (end - start) as usize, |bytes| {
-            for row in (0..rows).map(row) {
-                hasher.write(bytes.get((row.start - start) as usize..(row.end - start) as usize)?);
-            }
-            Some(())
-        })?;
-    } else {
-        let row_length = row(0).end - row(0).start;
-        let (length, last) = (row_length.min(SAMPLE), (rows * row_length / BYTES_PER_SAMPLE).clamp(1, MAX_SAMPLES));
-        for sample in 0..=last {
-            let share_of = |whole: u64| (u128::from(whole) * u128::from(sample) / u128::from(last)) as u64;
-            memory::with(row(share_of(rows - 1)).start + share_of(row_length - length), length as usize, |bytes| {
-                hasher.write(bytes.get(..length as usize)?);
-                Some(())
-            })?;
-        }
-    }
-    Some(hasher.finish())
 }

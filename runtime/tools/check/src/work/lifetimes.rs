@@ -25,7 +25,7 @@ impl Inspection<'_> {
     #[inline(never)]
     pub fn check_host_block(&self, call: &Call, handle: u64) {
         let Some(object) = self.object(handle) else { return };
-        let start = lock(&self.schedule).host.start_of_shared(object.serial);
+        let start = lock(&self.schedule).host.shared.start_of(object.serial);
         if start.is_some_and(|start| !memory::is_readable(start)) {
             let title =
                 format!("the host memory of {}, which was made with CL_MEM_USE_HOST_PTR, was freed", object.name);

@@ -3,8 +3,10 @@
 use super::{
     Access, Point, Schedule, Work, WorkPlan,
     area::Area,
-    host_memory::{Enqueued, HostSide, Shared},
+    host_memory::{Enqueued, HostSide},
+    order::STEPS_TO_A_GATE,
     plan::{Job, Operand},
+    shared::CoarseBlock,
     uses::{GivenAs, Share, Target},
 };
 use crate::{
@@ -31,10 +33,15 @@ impl Inspection<'_> {
     ) {
         let Some(object) = self.object(handle) else { return };
         let State::Memory(memory) = &object.details.state else { return };
-        let (storage, access) = (memory.storage(&object), memory.kernel_access.unwrap_or(declared));
-        if (declared, access) == (Access::Writes, Access::Reads) {
-            self.report.add(write_to_read_only(work, &object));
-        }
+        let storage = memory.storage(&object);
+        let access = match memory.kernel_access {
+            None => declared,
+            Some(allowed) if declared == allowed || declared == Access::MayWrite => allowed,
+            Some(allowed) => {
+                self.report.add(against_flags(work, &object, allowed));
+                if allowed == Access::Reads { allowed } else { declared }
+            }
+        };
         if !schedule.uses.repeat(storage, memory.start..memory.end, access, point, work, share) {
             let area = (memory.start..memory.end).into();
             let target = Target { storage, name: object.name, area, access, given_as: GivenAs::DeviceMemory };
@@ -55,15 +62,13 @@ impl Inspection<'_> {
         access: Access,
     ) {
         let first_byte = address..address.saturating_add(1);
-        match schedule.host.shared_at(&first_byte) {
-            Some(((start, storage), Shared { end, coarse_block: Some(name), .. })) => {
-                let share = Share { is_offset: share.is_offset || address != start, ..share };
-                let target =
-                    Target { storage, name, area: (address..end).into(), access, given_as: GivenAs::KernelsPointer };
-                schedule.uses.add(&mut schedule.order, &self.report, point, work, share, target);
-            }
-            None if access != Access::Reads => self.note_device_write(schedule, point, work, first_byte),
-            _ => {}
+        if let Some(CoarseBlock { bytes, serial, name }) = schedule.host.shared.coarse_block_at(address) {
+            let share = Share { is_offset: share.is_offset || address != bytes.start, ..share };
+            let area = (address..bytes.end).into();
+            let target = Target { storage: serial, name, area, access, given_as: GivenAs::KernelsPointer };
+            schedule.uses.add(&mut schedule.order, &self.report, point, work, share, target);
+        } else if access != Access::Reads {
+            self.note_device_write(schedule, point, work, first_byte);
         }
     }
 
@@ -103,9 +108,7 @@ impl Inspection<'_> {
                     let is_of_interest = !is_blocking || schedule.host.has_transfers();
                     if is_of_interest && let Some(area) = self.host_area(call, operand) {
                         let side = HostSide { area, is_written: operand.is_written, parameter: operand.name };
-                        if !side.is_written {
-                            schedule.host.check_source(&mut schedule.order, &self.report, point, work, &side);
-                        }
+                        schedule.host.check_order(&mut schedule.order, &self.report, point, work, &side);
                         if !is_blocking {
                             let is_held_back = schedule.order.gate(&[point], STEPS_TO_A_GATE).is_some();
                             self.watch(schedule, Enqueued { point, work, site: *site, is_held_back }, side, object);
@@ -150,7 +153,7 @@ impl Inspection<'_> {
     }
 
     fn watch(&self, schedule: &mut Schedule, enqueued: Enqueued, side: HostSide, object: Option<ObjectName>) {
-        if let Some(address) = schedule.host.watch(&self.report, enqueued, side, object) {
+        if let Some(address) = schedule.host.watch(&self.checker.report, enqueued, side, object) {
             schedule.order.watch_transfer(enqueued.point, address);
         }
     }
@@ -167,9 +170,8 @@ impl Inspection<'_> {
             let area = self.area(call, operand, memory.start..memory.end)?;
             return Some(Target { storage: memory.storage(&object), name: object.name, area, access, given_as });
         }
-        let ((_, storage), shared) = schedule.host.shared_at(&(bits..bits.saturating_add(1)))?;
-        let (name, area) = (shared.coarse_block?, self.area(call, operand, bits..shared.end)?);
-        Some(Target { storage, name, area, access, given_as })
+        let CoarseBlock { bytes, serial, name } = schedule.host.shared.coarse_block_at(bits)?;
+        Some(Target { storage: serial, name, area: self.area(call, operand, bits..bytes.end)?, access, given_as })
     }
 
     pub(super) fn host_area(&self, call: &Call, operand: &Operand) -> Option<Area> {
@@ -186,14 +188,15 @@ impl Inspection<'_> {
     }
 }
 
-/// It is a warning, because the statement that writes may never run.
+/// A kernel does more with an object than its flags allow. It is a warning, because that statement may never run.
 #[cold]
-fn write_to_read_only(work: Work, object: &TrackedObject) -> Finding {
-    let title = format!("{work} writes {}, which was made with CL_MEM_READ_ONLY", object.name);
-    let detail = "A driver may drop what is written, or crash. It is no mistake if that statement never runs.";
-    History::of(object)
-        .add_to(Finding::new(Kind::WriteToReadOnly, Severity::Warning, title, detail.into()).at(work.place))
+fn against_flags(work: Work, object: &TrackedObject, allowed: Access) -> Finding {
+    let (kind, verb, flag, harm) = if allowed == Access::Reads {
+        (Kind::WriteToReadOnly, "writes", "CL_MEM_READ_ONLY", "drop what is written, or crash")
+    } else {
+        (Kind::ReadOfWriteOnly, "reads", "CL_MEM_WRITE_ONLY", "give it any bytes")
+    };
+    let title = format!("{work} {verb} {}, which was made with {flag}", object.name);
+    let detail = format!("A driver may {harm}. It is no mistake if that statement never runs.");
+    History::of(object).add_to(Finding::new(kind, Severity::Warning, title, detail).at(work.place))
 }
-
-/// A transfer is taken to be free to run unless a user event is as close as this.
-const STEPS_TO_A_GATE: usize = 16;

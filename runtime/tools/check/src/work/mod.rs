@@ -1,12 +1,16 @@
 //! Follows the calls that enqueue work or wait for it, to find the bugs that give no error.
 
 mod area;
+mod fingerprint;
+mod heap_block;
 mod host_memory;
 mod lifetimes;
 mod memory_operands;
 mod order;
 mod plan;
 mod schedule;
+mod shared;
+mod status;
 mod uses;
 mod waits;
 
@@ -28,11 +32,11 @@ use clforge::{
 };
 use clforge_explain::{Access, Setting};
 use clforge_support::lock;
-pub use host_memory::Shared;
 use order::Points;
 pub use order::{Point, Queue};
 pub use plan::{Job, WorkPlan};
 pub use schedule::Schedule;
+pub use shared::Shared;
 use std::fmt;
 use uses::Share;
 use waits::{Wait, Waiter};
@@ -143,6 +147,7 @@ impl Inspection<'_> {
         site: &Site,
     ) -> Waiting {
         schedule.host.check_stack(&self.report, site);
+        schedule.host.before_wait(&self.report);
         if let Some(queue) = operands.queue {
             schedule.order.add_implied_waits(queue, plan.fence(operands.has_wait_list), &mut operands.waits);
         }

@@ -22,6 +22,7 @@ fn verb(access: Access) -> &'static str {
         Access::Reads => "reads",
         Access::MayWrite => "may write",
         Access::Writes => "writes",
+        Access::Updates => "reads and writes",
     }
 }
 
@@ -250,7 +251,14 @@ impl Use {
 
     /// Whether this is a kernel that may well keep clear of what `other` touches.
     fn may_avoid(&self, other: &Self) -> bool {
-        let is_another_share = self.work.kernel() == other.work.kernel() && self.share.numbers != other.share.numbers;
+        let is_another_share = if self.work.kernel() == other.work.kernel() {
+            self.share.numbers != other.share.numbers
+        } else {
+            // One may fill the inside of a grid and the other its border. OpenCL allows that only within one queue.
+            other.work.kernel().is_some()
+                && self.work.queue_number == other.work.queue_number
+                && [self.target.access, other.target.access] == [Access::Writes; 2]
+        };
         let is_partial = self.share.is_offset || is_another_share || !other.target.area.covers(&self.target.area);
         self.work.kernel().is_some() && is_partial
     }
@@ -292,7 +300,8 @@ fn overtaking(earlier: &Use, later: &Use) -> Finding {
     let title = format!("a command used {} before an earlier one did, with no order between them", later.target.name);
     let advice = "The second does not wait for the first, which a user event was holding back.";
     // To enqueue a consumer first, and to let it go once its input is there, is what user events are for.
-    let is_consumer = earlier.target.access == Access::Reads
+    let is_consumer = matches!(earlier.target.access, Access::Reads | Access::Updates)
+        && later.target.access > Access::Reads
         || later.work.kernel().is_none() && later.target.access == Access::Writes;
     let intent = if is_consumer { Some("It is no mistake if that is what the user event is for.") } else { None };
     conflict(Kind::OvertakenCommand, title, advice, doubt(earlier, later).or(intent), earlier, later)
@@ -306,13 +315,11 @@ fn report_mapped(report: &Report, mappings: &[Mapping], work: Work, target: &Tar
     let (severity, doubt) = match mapping.target.access.max(target.access) {
         Access::Reads => return,
         Access::MayWrite => (Severity::Warning, "\nIt is no mistake if the kernel only reads it."),
-        Access::Writes if target.given_as == GivenAs::KernelsPointer && starts_before_it => {
+        _ if target.given_as == GivenAs::KernelsPointer && starts_before_it => {
             (Severity::Warning, "\nIt is no mistake if the kernel keeps to the bytes before those that are mapped.")
         }
-        Access::Writes if is_held_back => {
-            (Severity::Warning, "\nIt is no mistake if its user event is set after the unmap.")
-        }
-        Access::Writes => (Severity::Error, ""),
+        _ if is_held_back => (Severity::Warning, "\nIt is no mistake if its user event is set after the unmap."),
+        Access::Writes | Access::Updates => (Severity::Error, ""),
     };
     let purpose = if mapping.target.access == Access::Reads { "reading" } else { "writing" };
     let mapped = if mapping.target.name == target.name { "it".into() } else { mapping.target.name.to_string() };

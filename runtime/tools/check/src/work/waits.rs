@@ -5,7 +5,7 @@
 
 use super::{
     Work,
-    order::{Order, Point, SEARCH_STEPS, Search, UserEvent},
+    order::{Order, Point, SEARCH_STEPS, STEPS_TO_A_GATE, Search, UserEvent},
 };
 use crate::report::{Id, Place, Placed, Report};
 use clforge::sys::meta::Command;
@@ -54,8 +54,17 @@ struct HeldBack {
     counter: Option<Id>,
 }
 
+/// A command whose status the program has asked for while a user event held it back.
+#[derive(Default)]
+struct Polled {
+    queries: usize,
+    /// Its counter, once so many queries have shown that the program waits for it.
+    counter: Option<Id>,
+}
+
 #[derive(Default)]
 pub struct Waits {
+    polled: FxHashMap<Point, Polled>,
     counters: FxHashMap<(Place, Awaited), Option<Id>>,
     held_back: FxHashMap<u64, HeldBack>,
     last_key: u64,
@@ -74,8 +83,35 @@ impl Waits {
         Some(Wait::HeldBack(self.last_key))
     }
 
+    /// Counts a query that has found a command not yet running, and tells whether that makes it a wait for a user event.
+    pub fn count_poll(&mut self, order: &Order, point: Point) -> bool {
+        const QUERIES_OF_A_WAIT: usize = 8;
+        const MOST_POLLED: usize = 16;
+        if let Some(polled) = self.polled.get_mut(&point) {
+            polled.queries += 1;
+            return polled.queries == QUERIES_OF_A_WAIT;
+        } else if self.polled.len() < MOST_POLLED && order.gate(&[point], STEPS_TO_A_GATE).is_some() {
+            self.polled.insert(point, Polled::default());
+        }
+        false
+    }
+
+    /// It gives only a note, since the thread that asks is free to set the user event itself.
+    pub fn begin_polling(&mut self, order: &Order, report: &Report, point: Point, place: Place) {
+        if let Some(polled @ Polled { counter: None, .. }) = self.polled.get_mut(&point)
+            && let Some(UserEvent { made_at, .. }) = order.gate(&[point], STEPS_TO_A_GATE)
+        {
+            let title = "the program polls an event that waits for a user event that nobody has set".into();
+            let detail = "Its status changes only after a call of clSetUserEventStatus.".into();
+            let finding = Finding::new(Kind::UnsetUserEvent, Severity::Note, title, detail);
+            polled.counter =
+                report.counter_for(finding.at(place).see("the user event was made", made_at), Shown::IfLong);
+            polled.counter.into_iter().for_each(|counter| _ = report.counters.begin(counter));
+        }
+    }
+
     pub fn is_any_held_back(&self) -> bool {
-        !self.held_back.is_empty()
+        !self.held_back.is_empty() || !self.polled.is_empty()
     }
 
     pub fn end_held_back(&mut self, report: &Report, key: u64) {
@@ -86,6 +122,9 @@ impl Waits {
 
     /// Looks again at what the waits that depend on a user event wait for, after one was set or released.
     pub fn reconsider(&mut self, order: &Order, report: &Report) {
+        for (_, polled) in self.polled.extract_if(|&point, _| order.gate(&[point], STEPS_TO_A_GATE).is_none()) {
+            polled.counter.into_iter().for_each(|counter| report.counters.end(counter));
+        }
         for wait in self.held_back.values_mut() {
             let now = counter_for(&mut self.counters, order, report, wait.waiter, &wait.points).map(|found| found.1);
             if now != wait.counter {

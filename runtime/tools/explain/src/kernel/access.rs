@@ -15,8 +15,10 @@ pub enum Access {
     Reads,
     /// A kernel is free to write, and its source does not show whether it does.
     MayWrite,
-    /// It writes.
+    /// It writes, and is not known to read.
     Writes,
+    /// A kernel both reads and writes.
+    Updates,
 }
 
 /// For the name of a kernel, what it does with each parameter.
@@ -36,10 +38,14 @@ pub fn as_declared(driver: Driver, kernel: Object, index: u32) -> Access {
 pub fn of_source(source: &str) -> ByKernel {
     let (tokens, mut kernels) = (tokens(source), ByKernel::default());
     let mut rest = &tokens[..];
-    while let Some(start) = rest.windows(3).position(|start| matches!(start, ["void", _, "("])) {
-        let name = rest[start + 1];
+    while let Some(start) = rest.iter().position(|&token| token == "void") {
+        rest = &rest[start + 1..];
+        while let ["__attribute__", "(", ..] = rest {
+            rest = enclosed(&rest[1..]).1;
+        }
+        let &[name, "(", ..] = rest else { continue };
         let parameters;
-        (parameters, rest) = enclosed(&rest[start + 2..]);
+        (parameters, rest) = enclosed(&rest[1..]);
         if rest.first() != Some(&"{") {
             continue;
         }
@@ -47,8 +53,9 @@ pub fn of_source(source: &str) -> ByKernel {
         (body, rest) = enclosed(rest);
         // With `#if`, we cannot tell which parameters or which definition the compiler took.
         let is_plain = !parameters.contains(&"#") && !kernels.contains_key(name);
+        let is_optional = optional_tokens(parameters, body);
         let parameters = parameters.split(|&token| token == ",").filter(|_| is_plain);
-        kernels.insert(name.into(), parameters.map(|parameter| access(parameter, body)).collect());
+        kernels.insert(name.into(), parameters.map(|parameter| access(parameter, body, &is_optional)).collect());
     }
     kernels
 }
@@ -67,7 +74,46 @@ fn enclosed<'a, 'b>(tokens: &'a [&'b str]) -> (&'a [&'b str], &'a [&'b str]) {
     (&[], &[])
 }
 
-fn access(parameter: &[&str], body: &[&str]) -> Access {
+/// For each token of a body, whether a whole launch may well skip it. The compiler may never see what stands under an
+/// `#if`, and a condition on nothing but the arguments is how a kernel makes an output optional.
+fn optional_tokens(parameters: &[&str], body: &[&str]) -> Vec<bool> {
+    let is_same_for_all = |token: &&str| !token.starts_with(is_first_of_name) || parameters.contains(token);
+    let (mut open_directives, mut optional_until, mut is_optional) = (0_usize, 0, Vec::new());
+    for position in 0..body.len() {
+        match &body[position..] {
+            ["#", "if" | "ifdef" | "ifndef", ..] => open_directives += 1,
+            ["#", "endif", ..] => open_directives = open_directives.saturating_sub(1),
+            ["if", rest @ ..] if position >= optional_until && rest.first() == Some(&"(") => {
+                let (condition, statement) = enclosed(rest);
+                if condition.iter().all(is_same_for_all) {
+                    optional_until = body.len() - after_statement(statement).len();
+                }
+            }
+            _ => {}
+        }
+        is_optional.push(open_directives > 0 || position < optional_until);
+    }
+    is_optional
+}
+
+/// The tokens after the statement or the block that these start with.
+fn after_statement<'a, 'b>(mut tokens: &'a [&'b str]) -> &'a [&'b str] {
+    loop {
+        tokens = match tokens {
+            [] => return tokens,
+            [";", rest @ ..] => return rest,
+            ["{", ..] => return enclosed(tokens).1,
+            ["(", ..] => enclosed(tokens).1,
+            [_, rest @ ..] => rest,
+        };
+    }
+}
+
+fn is_first_of_name(character: char) -> bool {
+    character.is_alphabetic() || character == '_'
+}
+
+fn access(parameter: &[&str], body: &[&str], is_optional: &[bool]) -> Access {
     let Some((name, declaration)) = parameter.split_last() else { return Access::MayWrite };
     let pointee = declaration.split(|&token| token == "*").next().unwrap_or_default();
     let has = |word: &str| pointee.iter().any(|token| token.trim_start_matches("__") == word);
@@ -81,22 +127,34 @@ fn access(parameter: &[&str], body: &[&str]) -> Access {
     {
         Access::Reads
     } else {
-        let (mut most, mut open_conditions) = (None, 0_usize);
-        for position in 0..body.len() {
-            match &body[position..] {
-                ["#", "if" | "ifdef" | "ifndef", ..] => open_conditions += 1,
-                ["#", "endif", ..] => open_conditions = open_conditions.saturating_sub(1),
-                [token, after @ ..] if token == name => {
-                    // The compiler may never see what stands under an `#if`.
-                    let limit = if open_conditions > 0 { Access::MayWrite } else { Access::Writes };
-                    most = most.max(Some(use_between(&body[..position], after).min(limit)));
-                }
-                _ => {}
-            }
-        }
-        // A parameter that the body never names may be used by a macro.
-        most.unwrap_or(Access::MayWrite)
+        in_body(name, body, is_optional)
     }
+}
+
+fn in_body(name: &str, body: &[&str], is_optional: &[bool]) -> Access {
+    let (mut most, mut is_read) = (None, false);
+    for position in (0..body.len()).filter(|&position| body[position] == name) {
+        let (before, after) = (&body[..position], &body[position + 1..]);
+        let access = match (before, after) {
+            ([.., "."] | [.., "-", ">"], _) => continue,
+            // A local array hides the parameter, and we do not follow scopes.
+            ([.., type_name], ["[", ..]) if is_type_name(type_name) => return Access::MayWrite,
+            _ => use_between(before, after),
+        };
+        is_read |= access == Access::Reads;
+        most = most.max(Some(if is_optional[position] { access.min(Access::MayWrite) } else { access }));
+    }
+    match most {
+        Some(Access::Writes) if is_read => Access::Updates,
+        Some(access) => access,
+        // A parameter that the body never names may be used by a macro.
+        None => Access::MayWrite,
+    }
+}
+
+/// Whether a token that stands right before a name declares it. The last word of a directive may seem to.
+fn is_type_name(token: &str) -> bool {
+    token.starts_with(char::is_lowercase) && !matches!(token, "else" | "endif" | "return" | "do")
 }
 
 /// What an expression does through the pointer that stands between these tokens.
@@ -104,7 +162,6 @@ fn use_between(before: &[&str], mut after: &[&str]) -> Access {
     let is_operand =
         |token: &str| token == "]" || token.starts_with(|first: char| first.is_alphanumeric() || first == '_');
     let before = match (before, after) {
-        ([.., "."] | [.., "-", ">"], _) => return Access::Reads,
         (_, ["[", ..] | ["-", ">", ..]) => before,
         ([.., token, "*"], _) if is_operand(token) && *token != "else" => return Access::MayWrite,
         // In `*p++` it is the pointer that changes.
@@ -124,17 +181,16 @@ fn use_between(before: &[&str], mut after: &[&str]) -> Access {
     }
     match (before, after) {
         // Tokens do not show spaces, so `a - -p[0]` and `i++ + p[0]` look much like a step.
-        ([.., token, "+" | "-", "+" | "-"], _) if is_operand(token) || matches!(*token, "+" | "-") => Access::MayWrite,
+        ([.., token, "+" | "-", "+" | "-"], _) if is_operand(token) || matches!(*token, "+" | "-" | ")") => {
+            Access::MayWrite
+        }
         (_, ["+" | "-", "+" | "-", token, ..]) if *token != "]" && is_operand(token) => Access::Reads,
-        ([.., "+", "+"] | [.., "-", "-"], _) | (_, ["+", "+", ..] | ["-", "-", ..]) => Access::Writes,
+        ([.., "+", "+"] | [.., "-", "-"], _) | (_, ["+", "+", ..] | ["-", "-", ..]) => Access::Updates,
         (_, ["=", "=", ..]) => Access::Reads,
-        (
-            _,
-            ["=", ..]
-            | ["+" | "-" | "*" | "/" | "%" | "&" | "|" | "^", "=", ..]
-            | ["<", "<", "=", ..]
-            | [">", ">", "=", ..],
-        ) => Access::Writes,
+        (_, ["=", ..]) => Access::Writes,
+        (_, ["+" | "-" | "*" | "/" | "%" | "&" | "|" | "^", "=", ..] | ["<", "<", "=", ..] | [">", ">", "=", ..]) => {
+            Access::Updates
+        }
         ([.., token, "&"], _) if !is_operand(token) && *token != "&" => use_as_argument(before),
         _ => Access::Reads,
     }
@@ -173,16 +229,16 @@ mod tests {
         ];
         let writes = [
             "p[f(i)] = 1;",
-            "x = p[0]; p[i].y += 2;",
-            "*p = 1;",
-            "if (x) *p <<= 1;",
-            "++p[0];",
+            "*p = s.p;",
             "*p++ = 1;",
-            "a[p[0]++] = 1;",
+            "if (i < n) p[i] = 1;",
+            "if (n) { f(); } else p[0] = 1;",
+            "if (n > 1) for (;;) x++; p[0] = 1;",
             "\n#if A\n#endif\np[0] = 1;",
-            "p->a[2]--;",
             "vstore4(f(v), i, p + 4);",
         ];
+        let updates =
+            ["p[i].y += 2;", "x = p[0]; p[1] = x;", "if (x) *p <<= 1;", "++p[0];", "a[p[0]++] = 1;", "p->a[2]--;"];
         let open = [
             "f(p);",
             "global int* q = p + 4;",
@@ -190,10 +246,15 @@ mod tests {
             "atomic_inc(&p[0]);",
             "OUT(i) = 1;",
             "x = i++ + p[0] + y - -p[1];",
+            "x = (a + b) - -p[0];",
+            "{ int p[2] = {1, 2}; p[0] = 1; }",
+            "if (n) p[0] = 1;",
+            "if (n > 1) { x = 1; if (n) {} p[0] += x; }",
+            "if (n == 2) for (i = 0; i < 9; i++) p[i] = 1;",
             "\n#ifdef A\n#if B\n#endif\np[0] = 1;\n#endif\n",
             "/* p[0] = 1; */ f(p);",
         ];
-        for (bodies, expected) in [(&reads[..], Reads), (&writes, Writes), (&open, MayWrite)] {
+        for (bodies, expected) in [(&reads[..], Reads), (&writes, Writes), (&updates, Updates), (&open, MayWrite)] {
             for body in bodies {
                 let kernels = of_source(&format!("void f(int);\r\nkernel void k(int n, global T* p) {{ {body} }}"));
                 assert_eq!(kernels["k"][1], expected, "{body}");
@@ -203,7 +264,8 @@ mod tests {
 
     #[test]
     fn a_declaration_decides_before_the_body() {
-        let source = "kernel void k(__global const int* a, constant int* b, global int* const c, image2d_t d, \
+        let source = "kernel void __attribute__((vec_type_hint(int))) \
+                      k(__global const int* a, constant int* b, global int* const c, image2d_t d, \
                       __write_only image2d_t e) { f(a, b, c, d, e); }";
         assert_eq!(*of_source(source)["k"], [Reads, Reads, MayWrite, Reads, Writes]);
     }

@@ -14,9 +14,11 @@ use std::{collections::VecDeque, mem};
 const MAX_STORED: usize = 1 << 18;
 /// The most steps of a search among the waits.
 pub const SEARCH_STEPS: usize = 1024;
+/// Where a search must be quick, a command is taken to be free to run unless a user event is as close as this.
+pub const STEPS_TO_A_GATE: usize = 16;
 
 /// A command, or a user event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Point {
     pub lane: u64,
     /// Its place among all commands, in the order of their calls.
@@ -210,6 +212,13 @@ impl Order {
     #[inline(always)]
     pub fn has_ended(&self, point: Point) -> bool {
         self.lanes.get(&point.lane).is_none_or(|lane| point.serial <= lane.ended)
+    }
+
+    /// The commands that must have ended for one to run.
+    pub fn awaited_by(&self, point: Point) -> Points {
+        let Some(lane) = self.lanes.get(&point.lane) else { return Points::new() };
+        let waits = lane.waits.iter().take_while(|wait| wait.0 <= point.serial).map(|wait| wait.1);
+        waits.chain([Point { serial: point.serial - 1, ..point }]).collect()
     }
 
     /// Notes that a command has ended, and with it all that it waited for. `transfer_ended` hears of each watched one.

@@ -30,6 +30,9 @@ pub struct Entry {
     pub stack: Vec<Frame>,
     pub related: Vec<Related>,
     pub processes: Vec<ProcessName>,
+    /// The command that was called at its place.
+    #[serde(skip)]
+    pub command: Option<String>,
     #[serde(skip)]
     pub leak: Option<Leak>,
 }
@@ -44,7 +47,6 @@ pub struct Related {
 /// What a leak's title is made from, once its count is known.
 pub struct Leak {
     pub noun: String,
-    pub command: String,
     /// The oldest objects' names, with their references.
     pub objects: Vec<(String, u32)>,
 }
@@ -53,10 +55,9 @@ pub struct Leak {
 pub fn group(entries: impl Iterator<Item = Entry>) -> Vec<Entry> {
     let (mut groups, mut positions) = (Vec::<Entry>::new(), HashMap::new());
     for entry in entries {
-        let command = entry.leak.as_ref().map(|leak| leak.command.clone());
         let wording = without_numbers([&*entry.kind, &entry.title, &entry.detail]);
         let other_place = entry.related.first().map(|related| in_source(&related.stack));
-        let key = (entry.severity, wording, command, in_source(&entry.stack), other_place);
+        let key = (entry.severity, wording, entry.command.clone(), in_source(&entry.stack), other_place);
         let position = *positions.entry(key).or_insert(groups.len());
         match groups.get_mut(position) {
             None => groups.push(entry),
@@ -71,7 +72,7 @@ pub fn group(entries: impl Iterator<Item = Entry>) -> Vec<Entry> {
     groups.sort_by_key(|entry| entry.leak.as_ref().map(|_| std::cmp::Reverse(entry.count)));
     for entry in &mut groups {
         if let Some(leak) = &entry.leak {
-            entry.title = leak.title(entry.count, entry.call.as_deref());
+            entry.title = leak.title(entry.count, entry.command.as_deref().unwrap_or_default(), entry.call.as_deref());
         }
     }
     groups
@@ -86,14 +87,14 @@ fn in_source(stack: &[Frame]) -> Vec<Frame> {
 }
 
 impl Leak {
-    fn title(&self, count: u64, call: Option<&str>) -> String {
+    fn title(&self, count: u64, command: &str, call: Option<&str>) -> String {
         let name = |(name, references): &(String, u32)| match references {
             1 => name.clone(),
             _ => format!("{name} ({references} references)"),
         };
         let mut names: Vec<_> = self.objects.iter().map(name).collect();
         if let ([name], 1) = (&names[..], count) {
-            return format!("{name}, created by {}", call.unwrap_or(&self.command));
+            return format!("{name}, created by {}", call.unwrap_or(command));
         }
         if !names.is_empty() && count > names.len() as u64 {
             names.push("…".into());
@@ -104,6 +105,6 @@ impl Leak {
             "memory" => "memory object",
             noun => noun,
         };
-        format!("{count} {noun}{}{names}, created by {}", if count == 1 { "" } else { "s" }, self.command)
+        format!("{count} {noun}{}{names}, created by {command}", if count == 1 { "" } else { "s" })
     }
 }

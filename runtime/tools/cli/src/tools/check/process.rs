@@ -185,7 +185,8 @@ impl Process {
                 title += " (until the process was ended)";
                 1
             }
-            (Shown::IfLong, None) => 0,
+            (Shown::IfCutOff, _) if is_cut_off => counted.open(),
+            (Shown::IfLong | Shown::IfCutOff, _) => 0,
         };
         let needs_every_call = [
             Kind::UnorderedCommands,
@@ -209,7 +210,8 @@ impl Process {
             stack: self.stack(Some(place), symbols),
         });
         let (stack, related, processes) = (self.stack(place, symbols), related.collect(), vec![self.name.clone()]);
-        Some(Entry { kind, severity, count, title, detail, call, stack, related, processes, leak: None })
+        let command = place.and_then(|place| Some(self.places.get(&place)?.command.clone()));
+        Some(Entry { kind, severity, count, title, detail, call, stack, related, processes, command, leak: None })
     }
 
     /// Such as `buffer#1 was created by clCreateBuffer(…)`. The arguments are known for a place's first object.
@@ -257,7 +259,8 @@ impl Process {
             stack: self.stack(Some(id), symbols),
             related: Vec::new(),
             processes: vec![self.name.clone()],
-            leak: Some(Leak { noun, command: place.command.clone(), objects }),
+            command: Some(place.command.clone()),
+            leak: Some(Leak { noun, objects }),
         })
     }
 

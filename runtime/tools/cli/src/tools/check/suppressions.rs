@@ -95,13 +95,8 @@ fn parse(file: &Path, bytes: &[u8]) -> Result<Vec<Suppression>> {
 
 /// All that a pattern can match: the title, the command, a name in backticks, and each frame's function, file and module.
 fn subjects(entry: &Entry) -> impl Iterator<Item = String> {
-    let command = entry
-        .leak
-        .as_ref()
-        .map(|leak| &*leak.command)
-        .or(entry.call.as_deref().and_then(|call| call.split('(').next()));
     let quoted_names = [&entry.title, &entry.detail].into_iter().flat_map(|text| text.split('`').skip(1).step_by(2));
-    let words = [&*entry.title].into_iter().chain(command).chain(quoted_names).map(String::from);
+    let words = [&*entry.title].into_iter().chain(entry.command.as_deref()).chain(quoted_names).map(String::from);
     words.chain(entry.stack.iter().flat_map(frame_subjects))
 }
 

@@ -35,8 +35,9 @@ impl Symbols {
                 return stack;
             }
         }
-        // What starts a thread has no name in a stripped C library.
+        // What starts a thread has no name in a stripped C library, and is inlined from the headers of C++'s.
         let is_runtime = |frame: &Frame| match &frame.function {
+            _ if frame.file.as_ref().is_some_and(|file| file.contains("/include/c++/")) => true,
             Some(function) => function.starts_with("core::ops::function::"),
             None => frame
                 .module

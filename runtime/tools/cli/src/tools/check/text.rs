@@ -3,7 +3,7 @@
 use super::entries::Entry;
 use clforge::printable;
 use clforge_findings::{Frame, Severity};
-use std::{env, fmt::Write, path::Path};
+use std::{env, fmt::Write, mem, path::Path};
 
 /// The most frames that are printed for a finding, and for a note or another place. `--json` has all.
 const FRAMES: usize = 12;
@@ -16,6 +16,7 @@ const NAMED_PROCESSES: usize = 3;
 
 pub fn of_entries(entries: &[Entry], names_processes: bool) -> String {
     let (mut text, here) = (String::new(), env::current_dir().unwrap_or_default());
+    let mut last_doubt = "";
     for entry in entries {
         let mut line = |indent: usize, line: &str| _ = writeln!(text, "{:indent$}{}", "", printable(line));
         let label = match (entry.severity, entry.leak.is_some()) {
@@ -28,14 +29,24 @@ pub fn of_entries(entries: &[Entry], names_processes: bool) -> String {
         let repeats =
             if entry.count > 1 && entry.leak.is_none() { format!(" ({} times)", entry.count) } else { String::new() };
         line(0, &format!("{label}: {}{repeats}", entry.title));
-        entry.detail.lines().for_each(|detail| line(2, detail));
-        match &entry.call {
-            Some(call) if entry.leak.is_none() => line(2, &format!("in {call}")),
-            Some(call) if entry.count > 1 => line(2, &format!("the first by {call}")),
-            _ => {}
+        if entry.leak.is_some() && entry.severity == Severity::Warning {
+            // After a crash or Ctrl-C these are all that the program held, and must not push the cause off the screen.
+            if mem::replace(&mut last_doubt, &entry.detail) != entry.detail {
+                line(2, &entry.detail);
+            }
+            if let Some(frame) = entry.stack.iter().find(|frame| is_programs(frame)).or(entry.stack.first()) {
+                line(6, &frame_line(frame, &here));
+            }
+        } else {
+            entry.detail.lines().for_each(|detail| line(2, detail));
+            match &entry.call {
+                Some(call) if entry.leak.is_none() => line(2, &format!("in {call}")),
+                Some(call) if entry.count > 1 => line(2, &format!("the first by {call}")),
+                _ => {}
+            }
+            let most = if entry.severity == Severity::Note { FEWER_FRAMES } else { FRAMES };
+            stack_lines(&entry.stack, most, &here).for_each(|frame| line(6, &frame));
         }
-        let most = if entry.severity == Severity::Note { FEWER_FRAMES } else { FRAMES };
-        stack_lines(&entry.stack, most, &here).for_each(|frame| line(6, &frame));
         for related in &entry.related {
             line(2, &related.introduction);
             stack_lines(&related.stack, FEWER_FRAMES, &here).for_each(|frame| line(6, &frame));
@@ -59,11 +70,12 @@ pub fn of_entries(entries: &[Entry], names_processes: bool) -> String {
     text
 }
 
+fn is_programs(frame: &Frame) -> bool {
+    frame.file.as_ref().is_some_and(|file| !LIBRARY_FOLDERS.iter().any(|folder| file.contains(folder)))
+}
+
 /// The innermost frames. If those are all a library's, the first that has a source of the program's follows.
 fn stack_lines(stack: &[Frame], most: usize, here: &Path) -> impl Iterator<Item = String> {
-    let is_programs = |frame: &Frame| {
-        frame.file.as_ref().is_some_and(|file| !LIBRARY_FOLDERS.iter().any(|folder| file.contains(folder)))
-    };
     let mut lines: Vec<_> = stack.iter().take(most).map(|frame| frame_line(frame, here)).collect();
     let mut done = lines.len();
     if let Some(first) = stack.iter().position(is_programs).filter(|&first| first >= done) {

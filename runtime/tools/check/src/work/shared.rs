@@ -1,0 +1,75 @@
+//! Which of the host's addresses a device can reach at any time.
+
+use clforge_cltrace::ObjectName;
+use rustc_hash::FxHashMap;
+use std::{collections::BTreeMap, ops::Range};
+
+/// How many of the shared ranges that start before an address are tested for holding it.
+const NESTED_RANGES: usize = 8;
+
+/// Memory that the host shares with devices: a block of shared memory, or that of a `CL_MEM_USE_HOST_PTR` object.
+#[derive(Clone, Copy)]
+pub struct Shared {
+    pub end: u64,
+    /// Whether it is a block, which the driver has allocated.
+    pub is_block: bool,
+    /// For a block that is mapped and ordered as a buffer is, its name.
+    pub coarse_block: Option<ObjectName>,
+}
+
+pub struct CoarseBlock {
+    pub bytes: Range<u64>,
+    pub serial: u32,
+    pub name: ObjectName,
+}
+
+#[derive(Default)]
+pub struct SharedRanges {
+    /// By their first address and their object's serial number.
+    ranges: BTreeMap<(u64, u32), Shared>,
+    starts: FxHashMap<u32, u64>,
+    /// For the first address of each block, its serial number and its end. No two overlap.
+    blocks: BTreeMap<u64, (u32, u64)>,
+}
+
+impl SharedRanges {
+    pub fn add(&mut self, serial: u32, start: u64, shared: Shared) {
+        self.ranges.insert((start, serial), shared);
+        self.starts.insert(serial, start);
+        if shared.is_block {
+            self.blocks.insert(start, (serial, shared.end));
+        }
+    }
+
+    pub fn remove(&mut self, serial: u32) {
+        let Some(start) = self.starts.remove(&serial) else { return };
+        self.ranges.remove(&(start, serial));
+        // Another thread may have been given the address again already.
+        if self.blocks.get(&start).is_some_and(|block| block.0 == serial) {
+            self.blocks.remove(&start);
+        }
+    }
+
+    pub fn start_of(&self, serial: u32) -> Option<u64> {
+        self.starts.get(&serial).copied()
+    }
+
+    /// The block that has this address, or ends there.
+    pub fn block_at(&self, address: u64) -> Option<Range<u64>> {
+        let (&start, &(_, end)) = self.blocks.range(..=address).next_back()?;
+        if address <= end { Some(start..end) } else { None }
+    }
+
+    /// The block that has this address, if it is coarse-grained. Buffers that were made over it do not hide it.
+    pub fn coarse_block_at(&self, address: u64) -> Option<CoarseBlock> {
+        let (&start, &(serial, end)) = self.blocks.range(..=address).next_back()?;
+        let name = self.ranges.get(&(start, serial))?.coarse_block?;
+        if address < end { Some(CoarseBlock { bytes: start..end, serial, name }) } else { None }
+    }
+
+    /// Whether some of these bytes are shared.
+    pub fn has_any(&self, bytes: &Range<u64>) -> bool {
+        let mut before = self.ranges.range(..(bytes.end, 0)).rev().take(NESTED_RANGES);
+        before.any(|(_, shared)| shared.end > bytes.start)
+    }
+}
