@@ -3,7 +3,14 @@
 use crate::{AWKWARD, Outputs, awkward_program, awkward_variables, calls_of, count_in, show};
 use clforge::sys::meta;
 use clforge_tests::{Run, built, c_library, cargo, root};
-use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Command, time::Duration};
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+    time::Duration,
+};
 
 const TOOLS: [&str; 4] = ["trace", "capture", "profile", "check"];
 
@@ -146,16 +153,44 @@ fn a_tool_starts_on_a_small_stack() {
     }
 }
 
+/// A tool as `cargo xtask dist` builds it, on one case of tests/c/awkward.c.
+fn released(tool: &str, outputs: &Outputs, case: &str) -> Command {
+    static TREE: LazyLock<PathBuf> = LazyLock::new(|| {
+        cargo(root()).args(["xtask", "dist"]).env("CARGO_NET_OFFLINE", "true").succeed().stdout.trim_end().into()
+    });
+    let mut command = Command::new(TREE.join("bin/clforge"));
+    command.args([tool, "--output"]).arg(outputs.path()).arg("--").arg(&*AWKWARD).arg(case);
+    command.envs(awkward_variables()).env("LD_LIBRARY_PATH", TREE.join("lib"));
+    command
+}
+
+/// glibc orders its handlers by addresses on the stack, so how a thread unwinds depends on the optimiser's frames.
+#[test]
+#[ignore = "builds the release, and needs the OpenCL headers"]
+fn the_released_tools_let_a_call_be_left_in_every_way() {
+    let build = Outputs::new();
+    let driver = c_library("terse_driver.c", &build.path().join("libterse.so"), &[]);
+    let layer = c_library("logging_layer.c", &build.path().join("liblogging.so"), &[]);
+    for tool in TOOLS {
+        for case in ["jump_out_of_call", "thread_ends_in_callback"] {
+            let outputs = Outputs::new();
+            let mut command = released(tool, &outputs, case);
+            let finished = command.env_remove("OPENCL_LAYERS").env("OCL_ICD_VENDORS", &driver).finish();
+            assert_eq!(finished.stdout, "done\n", "{case} under {tool}: {}", finished.stderr);
+        }
+        for logged in [meta::Command::clGetMemObjectInfo, meta::Command::clRetainMemObject] {
+            let outputs = Outputs::new();
+            let mut command = released(tool, &outputs, "cancelled_in_driver");
+            command.env("OPENCL_LAYERS", &layer).env("LOGGED_SLOT", logged.slot().unwrap().to_string());
+            assert_eq!(command.finish().stdout, "done\n", "in {} under {tool}", logged.name());
+        }
+    }
+}
+
 #[test]
 #[ignore = "builds the release"]
 fn the_released_tools_start_and_report_on_the_smallest_stack() {
-    let tree = cargo(root()).args(["xtask", "dist"]).env("CARGO_NET_OFFLINE", "true").succeed().stdout;
-    let tree = Path::new(tree.trim_end());
-    let run = |tool: &str, arguments: &[&str]| {
-        let (outputs, mut command) = (Outputs::new(), Command::new(tree.join("bin/clforge")));
-        command.args([tool, "--output"]).arg(outputs.path()).arg("--").arg(&*AWKWARD).arg("small_stack");
-        command.args(arguments).envs(awkward_variables()).env("LD_LIBRARY_PATH", tree.join("lib")).finish()
-    };
+    let run = |tool: &str, arguments: &[&str]| released(tool, &Outputs::new(), "small_stack").args(arguments).finish();
     for tool in TOOLS {
         let finished = run(tool, &["16"]);
         assert!(finished.status.success(), "{tool}: {}", finished.stderr);

@@ -83,8 +83,9 @@ mod system {
                 panic::resume_unwind(Box::new(()));
             }
         }
-        let mut buffer = CleanupBuffer::uninit();
-        let buffer = &raw mut buffer;
+        // glibc takes the frame as unwound if the buffer is at its very bottom, and would run the handler before the drop.
+        let mut buffers = [CleanupBuffer::uninit(); 2];
+        let buffer = &raw mut buffers[1];
         // SAFETY: the buffer is popped before this frame ends: here, by the handler, or by `longjmp`.
         unsafe {
             _pthread_cleanup_push(buffer, handler, buffer);
