@@ -35,10 +35,16 @@ impl<N> Printer<'_, N> {
         }
     }
 
+    /// Appends a name from the model. Those are C identifiers, so none is searched for characters to escape.
+    #[inline]
+    pub fn identifier(&mut self, name: &'static str) {
+        if self.syntax == Syntax::Text { self.raw(name) } else { self.out.extend(["\"", name, "\""]) }
+    }
+
     /// Appends a status by its name, or else as a number.
     pub fn status(&mut self, status: cl_int) {
         match error_name(status) {
-            Some(name) => self.word(name),
+            Some(name) => self.identifier(name),
             None => self.number(status),
         }
     }
@@ -61,20 +67,28 @@ impl<N> Printer<'_, N> {
     /// Appends untyped bytes in hexadecimal.
     pub fn bytes(&mut self, Payload { bytes, is_cut }: Payload) {
         let limit = self.choose(BYTES_IN_TEXT, usize::MAX);
-        self.raw(self.choose("<", "\""));
+        self.either("<", "\"");
         let digits = bytes.iter().take(limit).flat_map(|byte| [byte >> 4, byte & 0xF]);
         self.out.extend(digits.filter_map(|digit| char::from_digit(digit.into(), 16)));
         if is_cut || bytes.len() > limit {
             self.raw("…");
         }
-        self.raw(self.choose(">", "\""));
+        self.either(">", "\"");
     }
 
     /// Appends the name of a member, after a comma unless its `position` is 0.
     pub fn key(&mut self, position: usize, name: &str) {
         self.separator(position);
         self.word(name);
-        self.raw(self.choose("=", ":"));
+        self.either("=", ":");
+    }
+
+    /// The same for a name from the model.
+    #[inline]
+    pub fn identifier_key(&mut self, position: usize, name: &'static str) {
+        self.separator(position);
+        self.identifier(name);
+        self.either("=", ":");
     }
 
     /// Appends a list in brackets, with `…` as its last element if it is cut.
@@ -95,15 +109,22 @@ impl<N> Printer<'_, N> {
 
     pub(super) fn address(&mut self, address: u64) {
         match address {
-            0 => self.raw(self.choose("NULL", "null")),
+            0 => self.either("NULL", "null"),
             _ => self.symbol(format_args!("{address:#x}")),
         }
     }
 
+    #[inline]
     fn separator(&mut self, position: usize) {
         if position > 0 {
-            self.raw(self.choose(", ", ","));
+            self.either(", ", ",");
         }
+    }
+
+    /// Each branch copies text of a known length, which needs no call.
+    #[inline(always)]
+    fn either(&mut self, in_text: &str, in_json: &str) {
+        if self.syntax == Syntax::Text { self.raw(in_text) } else { self.raw(in_json) }
     }
 
     fn choose<T>(&self, in_text: T, in_json: T) -> T {

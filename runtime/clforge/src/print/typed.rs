@@ -70,7 +70,7 @@ impl<N: Names> Printer<'_, N> {
             Kind::Struct(fields) => {
                 self.raw("{");
                 for (position, field) in fields.iter().enumerate() {
-                    self.key(position, field.name);
+                    self.identifier_key(position, field.name);
                     self.value(field.ty, Payload::whole(&payload.bytes[field.offset..][..field.ty.size]), direction);
                 }
                 self.raw("}");
@@ -140,11 +140,14 @@ impl<N: Names> Printer<'_, N> {
 
     fn constant(&mut self, group: &Group, number: i128) {
         let name_or_number = |printer: &mut Self, number: i128| match group.name_of(number) {
-            Some(name) => printer.symbol(name),
+            Some(name) => printer.identifier(name),
             None => printer.number(number),
         };
         if self.syntax != Syntax::StructuredJson {
-            self.symbol(group.display(number));
+            match group.name_of(number) {
+                Some(name) => self.identifier(name),
+                None => self.symbol(group.display(number)),
+            }
         } else if group.name == names::cl_bool.name {
             self.raw(if number == 0 { "false" } else { "true" });
         } else if group.is_flags {

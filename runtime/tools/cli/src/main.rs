@@ -55,7 +55,7 @@ fn main() -> ExitCode {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        eprintln!("clforge: {error:#}");
+        tools::say(&format!("clforge: {error:#}\n"));
         ExitCode::FAILURE
     })
 }

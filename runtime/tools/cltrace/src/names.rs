@@ -6,10 +6,7 @@ use clforge::{
     sys::meta::{Command, Handle, Kind, ParamRole, Role},
 };
 use rustc_hash::FxHashMap;
-use std::{
-    fmt::{self, Write},
-    rc::Rc,
-};
+use std::{fmt, rc::Rc};
 
 /// The most bytes of a kernel's name that are printed with each use of it.
 const MAX_LABEL: usize = 4096;
@@ -171,7 +168,7 @@ impl Names for ShortNames {
             (_, object) => &object.name,
         };
         self.text.clear();
-        let _ = write!(self.text, "{}", name.short);
+        self.text.extend([name.short.noun, "#", itoa::Buffer::new().format(name.short.number)]);
         if let Some(kernel) = name.kernel.as_ref().filter(|kernel| !kernel.function.is_empty()) {
             self.text.extend(["(", &kernel.function, ")"]);
         }

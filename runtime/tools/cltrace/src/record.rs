@@ -7,7 +7,7 @@ use crate::{
 use clforge::print::native_number;
 use clforge::sys::{
     CL_SUCCESS, cl_int,
-    meta::{Command, Handle, Kind, QUERIES, Type},
+    meta::{Command, Handle, Kind, Param, QUERIES, Type},
 };
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
@@ -175,7 +175,11 @@ impl<'a> CallRecord<'a> {
     pub fn handles_out(&self, command: Command) -> impl Iterator<Item = (Handle, u64)> + use<'a> {
         let info = command.info();
         let returned = if let Kind::Handle(kind) = info.returns.kind { Some((kind, self.result)) } else { None };
-        let outputs = info.params.iter().zip(self.arguments()).filter(|(param, _)| param.is_output);
+        // Most commands write no handle, and their arguments need not be decoded.
+        let writes_handles = |param: &Param| param.is_output && param.ty.pointee().and_then(handle_in).is_some();
+        let params =
+            if !self.outputs.0.is_empty() && info.params.iter().any(writes_handles) { info.params } else { &[] };
+        let outputs = params.iter().zip(self.arguments()).filter(|(param, _)| param.is_output);
         let written = outputs.filter_map(|(param, argument)| handles(param.ty.pointee()?, argument));
         // A link that fails still returns a program, for its log. Outputs are only kept on success.
         returned.into_iter().chain(written.flatten()).filter(|&(_, address)| address != 0)

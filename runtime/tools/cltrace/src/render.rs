@@ -69,7 +69,7 @@ pub fn arguments_with_type(
         if info.errcode == Some(position) {
             continue;
         }
-        printer.key(position, param.name);
+        printer.identifier_key(position, param.name);
         match (param.role, parameter, value.payload) {
             (Some(ParamRole::ArgumentBytes), Some(ty), Some(payload)) if payload.bytes.len() == ty.size() => {
                 ty.print(printer, payload.bytes)

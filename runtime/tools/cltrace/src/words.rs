@@ -156,7 +156,7 @@ impl<'a> Decoder<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn argument(&mut self) -> Option<Argument<'a>> {
         let (tag, bits) = (*self.0.first()?, self.word()?);
         if tag & HAS_PAYLOAD == 0 {

@@ -57,7 +57,7 @@ impl RecordPrinter<'_> {
         self.to.raw(" t");
         self.to.number(thread);
         self.to.raw(" ");
-        self.to.word(&self.header.commands[call.command].name);
+        self.command_name(call.command);
         self.to.raw("(");
         self.arguments(call);
         self.to.raw(")");
@@ -91,7 +91,7 @@ impl RecordPrinter<'_> {
 
     fn json_start(&mut self, command: usize, start: u64, duration: u64) {
         self.to.raw(r#"{"command":"#);
-        self.to.word(&self.header.commands[command].name);
+        self.command_name(command);
         self.to.raw(r#","start_ns":"#);
         self.to.number(start);
         self.to.raw(r#","duration_ns":"#);
@@ -136,7 +136,7 @@ impl RecordPrinter<'_> {
     /// What a device ran: a kernel, or else the command.
     pub fn work(&mut self, span: &DeviceSpan) {
         match span.kernel {
-            [] => self.to.word(&self.header.commands[span.command].name),
+            [] => self.command_name(span.command),
             kernel => self.to.word(&String::from_utf8_lossy(kernel)),
         }
     }
@@ -144,7 +144,17 @@ impl RecordPrinter<'_> {
     /// A whole number of small units, as a decimal number of units that are 10^`places` times as large.
     pub fn decimal(&mut self, number: u64, places: u32) {
         let unit = 10_u64.pow(places);
-        let _ = write!(self.to.out, "{}.{:02$}", number / unit, number % unit, places as usize);
+        self.to.number(number / unit);
+        self.to.raw(".");
+        // Behind a 1, the fraction keeps its leading zeros.
+        self.to.raw(&itoa::Buffer::new().format(unit + number % unit)[1..]);
+    }
+
+    fn command_name(&mut self, command: usize) {
+        match self.known[command] {
+            Some(known) => self.to.identifier(known.name()),
+            None => self.to.word(&self.header.commands[command].name),
+        }
     }
 
     fn decodable(&self, call: &CallRecord) -> Option<Command> {

@@ -4,6 +4,7 @@ mod lines;
 mod summary;
 mod timeline;
 
+use crate::tools::say;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use clforge::{
@@ -109,9 +110,9 @@ pub fn run(options: Options) -> Result<ExitCode> {
         // One bad file must not hide the others.
         match damage {
             Ok(None) => continue,
-            Ok(Some(damage)) => eprintln!("clforge: {}: {damage}", name_of(file)),
+            Ok(Some(damage)) => say(&format!("clforge: {}: {damage}\n", name_of(file))),
             Err(error) if is_broken_pipe(&error) => return Err(error),
-            Err(error) => eprintln!("clforge: {}", printable(&format!("{error:#}"))),
+            Err(error) => say(&format!("clforge: {}\n", printable(&format!("{error:#}")))),
         }
         is_incomplete = true;
     }
@@ -225,10 +226,10 @@ impl Printing {
         output.write_all(std::mem::take(buffer).as_bytes()).and_then(|()| output.flush())?;
         if !unseen.is_empty() {
             let functions = Vec::from_iter(unseen).join(", ");
-            eprintln!(
-                "clforge: {}: no layer can see these functions, so any calls of them are missing: {functions}",
+            say(&format!(
+                "clforge: {}: no layer can see these functions, so any calls of them are missing: {functions}\n",
                 name_of(file)
-            );
+            ));
         }
         Ok(damage)
     }

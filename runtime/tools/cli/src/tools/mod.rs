@@ -100,7 +100,7 @@ impl Options {
 }
 
 /// A closed stderr must not cost the program's exit status.
-fn say(text: &str) {
+pub fn say(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
