@@ -26,18 +26,34 @@ CASE(freed) {
     free(memory);
 }
 
-/* The block looks as it would if glibc had freed it, so that no other thread can be given it. */
-static void read_into_a_block(size_t flag_of_next) {
-    static _Alignas(4096) size_t heap[2 * SIZE / sizeof(size_t)];
+/* The block is not really freed, or another thread could be given it. It looks as if glibc had freed it, or else as an
+ * array of numbers may by chance. The read brings the bytes that are there. */
+static void read_into_a_block(int is_in_a_list) {
+    static _Alignas(4096) size_t heap[2 * SIZE / sizeof(size_t)], list[4];
     size_t size = SIZE + 2 * sizeof(size_t), *next = heap + size / sizeof(size_t);
-    heap[1] = size | 1, next[0] = size, next[1] = 32 | 1;
-    download(first, a, heap + 2, CL_FALSE, NULL);
-    next[1] = 32 | flag_of_next;
-    OK(clFinish(first));
+    heap[1] = size | 1, heap[2] = (size_t)list, next[0] = size, next[1] = 32;
+    cl_mem copy = buffer(CL_MEM_COPY_HOST_PTR, SIZE, heap + 2);
+    download(first, copy, heap + 2, CL_FALSE, NULL);
+    list[3] = is_in_a_list ? (size_t)heap : 0;
+    OK(clFinish(first) | clReleaseMemObject(copy));
+    list[3] = 0;
 }
 
-CASE(destination_freed) { read_into_a_block(0); }
-CASE(fine_destination_kept) { read_into_a_block(1); }
+CASE(destination_freed) { read_into_a_block(1); }
+CASE(fine_destination_among_numbers_like_sizes) { read_into_a_block(0); }
+
+static void launch_over_a_block(int is_freed) {
+    static _Alignas(4096) size_t heap[2 * SIZE / sizeof(size_t)], list[4];
+    size_t size = SIZE + 2 * sizeof(size_t);
+    heap[1] = size | 1, heap[2] = (size_t)list;
+    cl_mem over = buffer(CL_MEM_USE_HOST_PTR, SIZE, heap + 2);
+    list[3] = is_freed ? (size_t)heap : 0;
+    launch(first, "peek", over, NULL, NULL, NULL);
+    OK(clFinish(first) | clReleaseMemObject(over));
+}
+
+CASE(small_memory_of_an_object_freed) { launch_over_a_block(1); }
+CASE(fine_small_memory_of_an_object_kept) { launch_over_a_block(0); }
 
 static void read_beside(cl_command_queue queue, int is_first_a_read) {
     if (is_first_a_read) download(first, a, other_host, CL_FALSE, NULL);
@@ -245,7 +261,8 @@ int main(void) {
         fine_source_that_a_kernel_writes, pinned_source_changed, fine_pinned_source_unmapped_behind_the_write,
         large_destination_freed, fine_large_destination_freed_after_a_wait, memory_of_an_object_freed,
         fine_memory_of_an_object_kept, sent_on_before_it_has_arrived, fine_sent_on_after_it_has_arrived,
-        destination_freed, fine_destination_kept, read_over_a_source, two_reads_into_one_array,
+        destination_freed, fine_destination_among_numbers_like_sizes, small_memory_of_an_object_freed,
+        fine_small_memory_of_an_object_kept, read_over_a_source, two_reads_into_one_array,
         fine_reads_behind_other_transfers, fine_changed_when_a_later_command_starts,
         fine_changed_once_a_later_command_runs, NULL});
 }

@@ -85,6 +85,7 @@ fn host_memory_that_changes_under_a_transfer() {
         "memory_of_an_object_freed error host-memory-freed",
         "sent_on_before_it_has_arrived error unordered-commands",
         "destination_freed error host-memory-freed",
+        "small_memory_of_an_object_freed error host-memory-freed",
         "read_over_a_source error unordered-commands",
         "two_reads_into_one_array warning unordered-commands",
     ];

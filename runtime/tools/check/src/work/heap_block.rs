@@ -2,7 +2,7 @@
 //!
 //! `free` changes no byte of a block that it merges with a neighbour, and a read's destination may change anyway. But
 //! the two words before each block, which malloc/malloc.c calls a chunk's header, show it. Any program's data could look
-//! like a header, so a block counts as freed only where a second word of the allocator's agrees with that.
+//! like a header, so a block counts as freed only where an address of the allocator's agrees with that.
 
 use clforge_support::memory;
 use std::ops::Range;
@@ -98,13 +98,17 @@ impl Chunk {
         Some(Self { start, end: start.checked_add(size)?, follows_used_chunk })
     }
 
-    /// No free chunk follows another, and the header after one repeats its size.
+    /// No free chunk follows another. Each but the last is in a list, in which the next one points back to it.
     fn is_free(&self) -> Option<bool> {
         let Self { start, end, follows_used_chunk } = *self;
         if !follows_used_chunk || is_end_of_heap(start, end) {
             return Some(follows_used_chunk);
         }
-        Some(word(end.checked_add(WORD)?)? & FOLLOWS_USED_CHUNK == 0 && word(end)? == end - start)
+        if word(end.checked_add(WORD)?)? & FOLLOWS_USED_CHUNK != 0 {
+            return Some(false);
+        }
+        let next_in_list = word(start + HEADER)?;
+        Some(word(next_in_list.checked_add(HEADER + WORD)?)? == start)
     }
 }
 

@@ -25,13 +25,20 @@ impl Inspection<'_> {
     #[inline(never)]
     pub fn check_host_block(&self, call: &Call, handle: u64) {
         let Some(object) = self.object(handle) else { return };
-        let start = lock(&self.schedule).host.shared.start_of(object.serial);
-        if start.is_some_and(|start| !memory::is_readable(start)) {
-            let title =
-                format!("the host memory of {}, which was made with CL_MEM_USE_HOST_PTR, was freed", object.name);
-            let detail = "It must live as long as the object does. CL_MEM_COPY_HOST_PTR has no such need.";
-            let finding = Finding::new(Kind::HostMemoryFreed, Severity::Error, title, detail.into());
-            self.report.add(History::of(&object).add_to(self.in_call(call, finding)));
+        let schedule = lock(&self.schedule);
+        let shared = &schedule.host.shared;
+        let is_gone = shared.start_of(object.serial).is_some_and(|start| !memory::is_readable(start))
+            || shared.is_freed(object.serial);
+        drop(schedule);
+        if is_gone {
+            self.report.add(self.in_call(call, memory_of_object_freed(&object)));
         }
     }
+}
+
+#[cold]
+pub fn memory_of_object_freed(object: &TrackedObject) -> Finding {
+    let title = format!("the host memory of {}, which was made with CL_MEM_USE_HOST_PTR, was freed", object.name);
+    let detail = "It must live as long as the object does. CL_MEM_COPY_HOST_PTR has no such need.";
+    History::of(object).add_to(Finding::new(Kind::HostMemoryFreed, Severity::Error, title, detail.into()))
 }

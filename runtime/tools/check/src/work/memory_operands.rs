@@ -4,6 +4,7 @@ use super::{
     Access, Point, Schedule, Work, WorkPlan,
     area::Area,
     host_memory::{Enqueued, HostSide},
+    lifetimes::memory_of_object_freed,
     order::STEPS_TO_A_GATE,
     plan::{Job, Operand},
     shared::CoarseBlock,
@@ -43,6 +44,10 @@ impl Inspection<'_> {
             }
         };
         if !schedule.uses.repeat(storage, memory.start..memory.end, access, point, work, share) {
+            // A small block is not worth a look at each launch. A temporary one is gone by the first.
+            if !memory.uses_large_host_block && schedule.host.shared.is_freed(storage) {
+                self.report.add(memory_of_object_freed(&object).at(work.place));
+            }
             let area = (memory.start..memory.end).into();
             let target = Target { storage, name: object.name, area, access, given_as: GivenAs::DeviceMemory };
             schedule.uses.add(&mut schedule.order, &self.report, point, work, share, target);

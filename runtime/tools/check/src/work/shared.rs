@@ -1,5 +1,6 @@
 //! Which of the host's addresses a device can reach at any time.
 
+use super::heap_block::HeapBlock;
 use clforge_cltrace::ObjectName;
 use rustc_hash::FxHashMap;
 use std::{collections::BTreeMap, ops::Range};
@@ -28,6 +29,8 @@ pub struct SharedRanges {
     /// By their first address and their object's serial number.
     ranges: BTreeMap<(u64, u32), Shared>,
     starts: FxHashMap<u32, u64>,
+    /// By their object's serial number, those that are a whole block of the heap.
+    heap_blocks: FxHashMap<u32, HeapBlock>,
     /// For the first address of each block, its serial number and its end. No two overlap.
     blocks: BTreeMap<u64, (u32, u64)>,
 }
@@ -38,12 +41,15 @@ impl SharedRanges {
         self.starts.insert(serial, start);
         if shared.is_block {
             self.blocks.insert(start, (serial, shared.end));
+        } else if let Some(heap_block) = HeapBlock::around(&(start..shared.end)) {
+            self.heap_blocks.insert(serial, heap_block);
         }
     }
 
     pub fn remove(&mut self, serial: u32) {
         let Some(start) = self.starts.remove(&serial) else { return };
         self.ranges.remove(&(start, serial));
+        self.heap_blocks.remove(&serial);
         // Another thread may have been given the address again already.
         if self.blocks.get(&start).is_some_and(|block| block.0 == serial) {
             self.blocks.remove(&start);
@@ -52,6 +58,11 @@ impl SharedRanges {
 
     pub fn start_of(&self, serial: u32) -> Option<u64> {
         self.starts.get(&serial).copied()
+    }
+
+    /// Whether the heap shows that an object's memory was freed.
+    pub fn is_freed(&self, serial: u32) -> bool {
+        self.heap_blocks.get(&serial).is_some_and(|heap_block| heap_block.is_freed())
     }
 
     /// The block that has this address, or ends there.
