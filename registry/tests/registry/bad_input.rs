@@ -10,6 +10,7 @@ const FAULTS: &[(&str, &str, &str)] = &[
     ("<commands>", "<commands><remove/>", "<remove> inside <commands> is not understood"),
     ("<param>", "<param len='4'>", "the attribute `len` of <param> is not understood"),
     (r#"api="opencl""#, r#"api="vulkan""#, r#"a registry of "vulkan""#),
+    (r#"supported="opencl""#, r#"supported="disabled""#, r#"supported="disabled" is not understood"#),
     (r#"number="1.2""#, r#"number="new""#, "not a version"),
     (r#"category="struct""#, r#"category="union""#, r#"the category "union""#),
     ("<type>float</type>", "<type>long</type>", "the type `long` is not supported"),

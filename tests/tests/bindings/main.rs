@@ -3,4 +3,5 @@
 mod abi;
 mod features;
 mod loading;
+mod model;
 mod names;
