@@ -19,8 +19,6 @@ mod system {
 
     /// `struct _pthread_cleanup_buffer` of pthread.h: three pointers and an `int`.
     type CleanupBuffer = MaybeUninit<[usize; 4]>;
-    /// Room for `__pthread_unwind_buf_t` of pthread.h, which is a `jmp_buf` and four pointers, on any processor.
-    type UnwindBuffer = [u128; 48];
 
     const PTHREAD_CANCEL_DISABLE: c_int = 1;
 
@@ -32,13 +30,7 @@ mod system {
             argument: *mut CleanupBuffer,
         );
         fn _pthread_cleanup_pop(buffer: *mut CleanupBuffer, execute: c_int);
-        fn __pthread_register_cancel(buffer: *mut UnwindBuffer);
-        fn __pthread_unregister_cancel(buffer: *mut UnwindBuffer);
         safe fn pthread_setcancelstate(state: c_int, old_state: &mut c_int) -> c_int;
-    }
-
-    unsafe extern "C-unwind" {
-        fn __pthread_unwind_next(buffer: *mut UnwindBuffer) -> !;
     }
 
     thread_local! {
@@ -108,19 +100,50 @@ mod system {
     ///
     /// No `catch_unwind` of this layer may be on the stack.
     #[cold]
-    #[inline(never)]
     pub unsafe fn resume_if_cancelled() {
         if IS_CANCELLED.take() {
-            // C's `pthread_cleanup_push` goes on in this way. Unlike `pthread_exit`, it keeps the thread's result.
-            let mut buffer: UnwindBuffer = [0; _];
-            // SAFETY: the thread was ending already, and this unwinds the rest of its stack in the same way. The buffer
-            // only takes the address of the application's newest one, and nothing jumps to it.
-            unsafe {
-                __pthread_register_cancel(&mut buffer);
-                __pthread_unregister_cancel(&mut buffer);
-                __pthread_unwind_next(&mut buffer)
-            }
+            // SAFETY: the thread was ending already, and nothing of ours would stop that.
+            unsafe { unwind_rest_of_stack() }
         }
+    }
+
+    /// Goes on as C's `pthread_cleanup_push` does. Unlike `pthread_exit`, that keeps the thread's result.
+    ///
+    /// # Safety
+    ///
+    /// The thread must be ending, and no `catch_unwind` of this layer may be on the stack.
+    #[cfg(not(target_arch = "x86"))]
+    #[inline(never)]
+    unsafe fn unwind_rest_of_stack() -> ! {
+        /// Room for `__pthread_unwind_buf_t` of pthread.h, which is a `jmp_buf` and four pointers, on any processor.
+        type UnwindBuffer = [u128; 48];
+        unsafe extern "C-unwind" {
+            fn __pthread_register_cancel(buffer: *mut UnwindBuffer);
+            fn __pthread_unregister_cancel(buffer: *mut UnwindBuffer);
+            fn __pthread_unwind_next(buffer: *mut UnwindBuffer) -> !;
+        }
+        let mut buffer: UnwindBuffer = [0; _];
+        // SAFETY: the buffer only takes the address of the application's newest one, and nothing jumps to it.
+        unsafe {
+            __pthread_register_cancel(&mut buffer);
+            __pthread_unregister_cancel(&mut buffer);
+            __pthread_unwind_next(&mut buffer)
+        }
+    }
+
+    /// On 32-bit x86 those functions take their argument in a register, which Rust cannot declare. So there the
+    /// thread's result is always `PTHREAD_CANCELED`.
+    ///
+    /// # Safety
+    ///
+    /// As above.
+    #[cfg(target_arch = "x86")]
+    unsafe fn unwind_rest_of_stack() -> ! {
+        unsafe extern "C-unwind" {
+            fn pthread_exit(result: isize) -> !;
+        }
+        // SAFETY: the thread was ending already.
+        unsafe { pthread_exit(-1) }
     }
 }
 
