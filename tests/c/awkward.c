@@ -39,6 +39,7 @@ handle clCreateProgramWithSource(handle, unsigned, const char **, const size_t *
 handle clCreateProgramWithBinary(handle, unsigned, const handle *, const size_t *, const char **, int *, int *);
 int clBuildProgram(handle, unsigned, const handle *, const char *, void (*)(handle, void *), void *);
 int clCompileProgram(handle, unsigned, const handle *, const char *, unsigned, const handle *, const char **, void *, void *);
+handle clLinkProgram(handle, unsigned, const handle *, const char *, unsigned, const handle *, void (*)(handle, void *), void *, int *);
 handle clCreateKernel(handle, const char *, int *);
 int clSetKernelArg(handle, unsigned, size_t, const void *);
 int clGetMemObjectInfo(handle, unsigned, size_t, void *, size_t *);
@@ -116,6 +117,9 @@ static void options_freed_in_callback(void) {
     assert(clBuildProgram(program, 0, NULL, options, unmap_options, options) == 0);
 }
 
+static void release_program(handle linked, void *unused) { assert(clReleaseProgram(linked) == 0); }
+static void released_in_callback(void) { clLinkProgram(context, 0, NULL, NULL, 1, &program, release_program, NULL, NULL); }
+
 static void reused_descriptors(void) {
     int files[200];
     struct stat status;
@@ -158,6 +162,11 @@ static void dropped_privileges(void) { drop_privileges(), work(), work(); }
 
 static void unprivileged_child(void) {
     if (fork() == 0) drop_privileges(), work(), exit(0);
+    wait(NULL);
+}
+
+static void child_without_variables(void) {
+    if (fork() == 0) clearenv(), work(), exit(0);
     wait(NULL);
 }
 
@@ -376,7 +385,8 @@ static const struct {
     CASE(moved_folder), CASE(cancelled_thread), CASE(exit_from_signal), CASE(threads), CASE(turns),
     CASE(crash_beside_hang), CASE(leave_daemon), CASE(exec_again), CASE(exit_beside_threads), CASE(details),
     CASE(start_child), CASE(cancelled_in_driver), CASE(jump_out_of_call), CASE(thread_ends_in_callback),
-    CASE(not_cancelled_in_driver), CASE(refused_objects),
+    CASE(not_cancelled_in_driver), CASE(refused_objects), CASE(child_without_variables),
+    CASE(released_in_callback),
 };
 
 int main(int count, char **all) {

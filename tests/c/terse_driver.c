@@ -44,6 +44,13 @@ static cl_int build(void *built, cl_uint count, void *on, char *options, void (*
     return CL_SUCCESS;
 }
 
+static void *link_programs(void *in, cl_uint count, void *on, char *options, cl_uint inputs, void *programs,
+                           void (*notify)(void *, void *), void *data, cl_int *status) {
+    void *linked = made(status);
+    build(linked, count, on, options, notify, data);
+    return linked;
+}
+
 static cl_int launch(void *in, void *launched, cl_uint dimensions, void *offset, void *global, void *local, cl_uint waits,
                      void *wait_list, void **event) {
     if (event) *event = made(NULL);
@@ -57,7 +64,7 @@ void *clGetExtensionFunctionAddress(const char *name) {
     FILL(clCreateCommandQueue, queue), FILL(clCreateProgramWithSource, program), FILL(clCreateKernel, kernel);
     FILL(clEnqueueNDRangeKernel, launch), FILL(clEnqueueFillImage, refuse), FILL(clBuildProgram, build);
     FILL(clFinish, succeed), FILL(clReleaseEvent, succeed), FILL(clReleaseKernel, succeed), FILL(clReleaseProgram, succeed);
-    FILL(clReleaseCommandQueue, succeed), FILL(clReleaseContext, succeed);
+    FILL(clReleaseCommandQueue, succeed), FILL(clReleaseContext, succeed), FILL(clLinkProgram, link_programs);
     if (getenv("HAS_EVENT_QUERIES")) FILL(clGetEventInfo, refuse), FILL(clGetEventProfilingInfo, refuse);
     if (!strcmp(name, "clGetPlatformInfo")) return describe;
     return !strcmp(name, "clIcdGetPlatformIDsKHR") ? platforms : NULL;

@@ -54,6 +54,13 @@ fn a_child_that_may_not_make_its_file_is_named() {
 }
 
 #[test]
+fn a_child_that_clears_its_environment_writes_where_its_parent_does() {
+    let outputs = Outputs::new();
+    outputs.awkward("trace", "child_without_variables").succeed();
+    assert_eq!(outputs.files(".cltrace").iter().map(|file| calls_of(file, "clFinish")).sum::<u64>(), 20_000);
+}
+
+#[test]
 fn a_folder_that_is_moved_during_the_run_is_followed() {
     let (outputs, moved) = (Outputs::new(), Outputs::new());
     let stderr = outputs.awkward("trace", "moved_folder").arg(moved.path()).succeed().stderr;

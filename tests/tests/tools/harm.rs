@@ -42,6 +42,18 @@ fn inputs_are_read_before_a_callback_can_free_them() {
     }
 }
 
+#[test]
+#[ignore = "needs the OpenCL headers"]
+fn a_program_may_be_released_before_its_link_returns() {
+    let build = Outputs::new();
+    let driver = c_library("terse_driver.c", &build.path().join("libterse.so"), &[]);
+    for tool in ["trace", "profile", "check"] {
+        let outputs = Outputs::new();
+        let mut command = outputs.awkward(tool, "released_in_callback");
+        command.env_remove("OPENCL_LAYERS").env("OCL_ICD_VENDORS", &driver).succeed();
+    }
+}
+
 /// Each case makes 40,000 calls, and itself fails if the tool has touched what is the program's.
 #[test]
 fn descriptors_privileges_and_cancellation_cost_neither_the_program_nor_the_trace() {

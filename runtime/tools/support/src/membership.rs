@@ -24,6 +24,8 @@ struct Run {
     tool: Tool,
     /// The roster's path, if the command started the program.
     roster: Option<OsString>,
+    /// The folder that the command gave this tool.
+    folder: Option<OsString>,
     first_entry: Option<MappedEntry>,
 }
 
@@ -46,7 +48,7 @@ pub fn join(tool: Tool) {
     RUN.get_or_init(|| {
         let roster = trusted_variable(&roster::variable(tool));
         let first_entry = roster.as_ref().and_then(|path| open(path).and_then(|file| MappedEntry::first(&file)).ok());
-        Run { tool, roster, first_entry }
+        Run { tool, roster, folder: trusted_variable(&tool.folder_variable()), first_entry }
     });
     member();
 }
@@ -56,9 +58,10 @@ pub fn tool() -> Tool {
     RUN.get().expect("a layer calls `life::start` first").tool
 }
 
-/// Whether the command started the program, and so has made the folder for the files.
-pub fn has_command() -> bool {
-    RUN.get().is_some_and(|run| run.roster.is_some())
+/// The folder that the command has made for the files, if it started the program. It is as at the tool's start, since
+/// a program may clear its environment before it forks.
+pub fn commands_folder() -> Option<OsString> {
+    RUN.get()?.folder.clone()
 }
 
 /// This process's membership, unless it is a forked child that has made no call.

@@ -25,8 +25,7 @@ pub struct Output {
 impl Output {
     /// Makes `PROGRAM.PID.SUFFIX` in the output folder, and tells the command its name. It never replaces a file.
     pub fn create() -> Self {
-        let named =
-            trusted_variable(&membership::tool().folder_variable()).or_else(|| trusted_variable(FOLDER_VARIABLE));
+        let named = membership::commands_folder().or_else(|| trusted_variable(FOLDER_VARIABLE));
         let folder = PathBuf::from(named.unwrap_or(".".into()));
         let mut output =
             Self { path: folder, file: None, reserved: 0.into(), written: 0.into(), has_failed: false.into() };
@@ -83,7 +82,7 @@ fn create_in(folder: &Path) -> io::Result<(PathBuf, KeptFile)> {
     // The application may change its folder later.
     let folder = path::absolute(folder)?;
     // A daemon must not bring back a temporary folder that the command has removed.
-    if !membership::has_command() {
+    if membership::commands_folder().is_none() {
         fs::create_dir_all(&folder)?;
     }
     let run = trusted_variable(RUN_VARIABLE).map(|run| run.to_string_lossy().into_owned());
