@@ -93,6 +93,17 @@ static __attribute__((noinline)) void planted(void) {
     assert(clEnqueueBarrierWithWaitList(queue, 1, &(cl_event){(cl_event)0xBAD0}, NULL) == CL_INVALID_EVENT_WAIT_LIST); /* FAULT */
 }
 
+/* Each call has something in a handle's place that is plainly no such object. */
+static void confused(void) {
+    cl_event event = clCreateUserEvent(context, NULL);
+    void *block = memset(clSVMAlloc(context, 0, 64, 0), 0, 64);
+    assert(clFinish((cl_command_queue)&queue) == CL_INVALID_COMMAND_QUEUE);
+    assert(clWaitForEvents(1, (cl_event *)event) == CL_INVALID_EVENT);
+    assert(clReleaseMemObject(block) == CL_INVALID_MEM_OBJECT);
+    clSVMFree(context, block);
+    OK(clSetUserEventStatus(event, CL_COMPLETE) | clReleaseEvent(event));
+}
+
 int main(int argc, char **argv) {
     atexit(release_at_exit);
     cl_platform_id platform;
@@ -109,9 +120,7 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "planted")) planted();
     /* The loader takes the first word for a table of functions, and crashes. */
     if (!strcmp(argv[1], "garbage")) clFinish((cl_command_queue) & (void *){NULL});
-    if (!strcmp(argv[1], "address_of_handle")) clFinish((cl_command_queue)&queue);
-    if (!strcmp(argv[1], "handle_for_list")) clWaitForEvents(1, (cl_event *)clCreateUserEvent(context, NULL));
-    if (!strcmp(argv[1], "shared_memory")) clReleaseMemObject(memset(clSVMAlloc(context, 0, 64, 0), 0, 64));
+    if (!strcmp(argv[1], "confused")) confused();
     allowed();
     return 0;
 }

@@ -103,7 +103,7 @@ fn a_tool_asks_neither_through_an_empty_slot_nor_about_an_object_that_the_driver
     let build = Outputs::new();
     let driver = c_library("terse_driver.c", &build.path().join("libterse.so"), &[]);
     for case in ["not_cancelled_in_driver", "refused_objects"] {
-        for tool in ["trace", "profile"] {
+        for tool in ["trace", "profile", "capture"] {
             let outputs = Outputs::new();
             let mut command = outputs.awkward(tool, case);
             command.env_remove("LD_LIBRARY_PATH").env_remove("OPENCL_LAYERS").env("OCL_ICD_VENDORS", &driver);

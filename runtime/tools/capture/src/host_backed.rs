@@ -13,7 +13,7 @@ use clforge::{
     },
 };
 use clforge_capture_format::{HostSpan, RecordedCall, Treatment, data::hash, host_parameters, host_span, topic};
-use clforge_support::{life, lock, memory};
+use clforge_support::{life, lock, memory, queries};
 use rustc_hash::FxHashMap;
 use std::{
     ops::Range,
@@ -290,7 +290,7 @@ impl Process {
             }
         } else if was_ever_used.load(Relaxed) {
             // SAFETY: the driver has just made the object.
-            let parent = life::own_calls(|| unsafe { next.info(pointer(handle), query::CL_MEM_ASSOCIATED_MEMOBJECT) });
+            let parent = unsafe { queries::answer(next, pointer(handle), query::CL_MEM_ASSOCIATED_MEMOBJECT) };
             if let (Ok(parent), Ok(region)) = (parent, call.sub_buffer_region()) {
                 lock(state).add_child(handle, parent.addr() as u64, region);
             }
@@ -306,8 +306,12 @@ impl Process {
 unsafe fn is_on_cpus(next: &Next, object: u64) -> clforge::Result<bool> {
     // SAFETY: the object is live, and the other handles are the driver's own answers.
     life::own_calls(|| unsafe {
-        for device in next.info(next.info(pointer(object), query::CL_MEM_CONTEXT)?, query::CL_CONTEXT_DEVICES)? {
-            if next.info(device, query::CL_DEVICE_TYPE)? & CL_DEVICE_TYPE_CPU == 0 {
+        for device in queries::answer(
+            next,
+            queries::answer(next, pointer(object), query::CL_MEM_CONTEXT)?,
+            query::CL_CONTEXT_DEVICES,
+        )? {
+            if queries::answer(next, device, query::CL_DEVICE_TYPE)? & CL_DEVICE_TYPE_CPU == 0 {
                 return Ok(false);
             }
         }

@@ -20,7 +20,7 @@ use clforge::{
 };
 use clforge_capture_format::{RecordedCall, Treatment, topic};
 use clforge_cltrace::files::Tool;
-use clforge_support::{arguments::CallCopy, call_log::CallLog, for_each_command, life, process::PerProcess};
+use clforge_support::{arguments::CallCopy, call_log::CallLog, for_each_command, life, process::PerProcess, queries};
 use notes::Notes;
 use std::{panic, ptr};
 
@@ -130,6 +130,10 @@ unsafe extern "system" fn settle_and_call_back(event: cl_event, status: cl_int, 
 impl Capture {
     fn capture(&self, process: &'static Process, next: &Next, call: &mut Call) {
         let plan = self.plans[call.command() as usize];
+        // No object is asked anything before one of these.
+        if matches!(plan.treatment, Treatment::Build | Treatment::MakeQueue | Treatment::MakeMemory) {
+            queries::note_all_platforms(next);
+        }
         let (mut unmapped, mut includes, mut uses) = (None, Ok(()), Vec::new());
         match plan.treatment {
             Treatment::Build => includes = programs::note_source(&process.notes, next, &copy_of(call)),
@@ -181,11 +185,11 @@ impl Process {
     fn note_device(&self, next: &Next, queue: u64) {
         // SAFETY: the driver has just made the queue, and the other handles are its own answers.
         let names = life::own_calls(|| unsafe {
-            let device = next.info(pointer(queue), query::CL_QUEUE_DEVICE)?;
-            let platform = next.info(device, query::CL_DEVICE_PLATFORM)?;
+            let device = queries::answer(next, pointer(queue), query::CL_QUEUE_DEVICE)?;
+            let platform = queries::answer(next, device, query::CL_DEVICE_PLATFORM)?;
             clforge::Result::<_>::Ok([
-                next.info(platform, query::CL_PLATFORM_NAME)?,
-                next.info(device, query::CL_DEVICE_NAME)?,
+                queries::answer(next, platform, query::CL_PLATFORM_NAME)?,
+                queries::answer(next, device, query::CL_DEVICE_NAME)?,
             ])
         });
         if let Ok(names) = names {

@@ -10,7 +10,7 @@ use clforge::{
     sys::{meta::Handle, *},
 };
 use clforge_capture_format::{HostSpan, RecordedCall, topic};
-use clforge_support::{life, lock, memory};
+use clforge_support::{life, lock, memory, queries};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::{
     collections::VecDeque,
@@ -81,7 +81,7 @@ impl Pending {
                 true => next.clEnqueueMarker(pointer(address), &mut event),
                 false => next.clRetainEvent(event),
             };
-            (status, next.info(pointer(address), query::CL_QUEUE_PROPERTIES))
+            (status, queries::answer(next, pointer(address), query::CL_QUEUE_PROPERTIES))
         });
         clforge::Error::check(status).map_err(|error| format!("its end cannot be watched: {error}"))?;
         let is_in_order = properties.is_ok_and(|properties| properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0);
@@ -182,9 +182,8 @@ impl HeldEvent {
     /// An event that cannot be asked counts as failed.
     fn status(&self) -> cl_int {
         // SAFETY: we hold a reference to the event.
-        let answer = life::own_calls(|| unsafe {
-            self.next.info(pointer(self.event), query::CL_EVENT_COMMAND_EXECUTION_STATUS)
-        });
+        let answer =
+            unsafe { queries::answer(self.next, pointer(self.event), query::CL_EVENT_COMMAND_EXECUTION_STATUS) };
         answer.unwrap_or(CL_INVALID_EVENT)
     }
 }

@@ -12,7 +12,7 @@ use clforge::{
 use clforge_capture_format::{RecordedCall, data::hash, topic};
 use clforge_support::{
     includes::{self, Expanded},
-    life, memory,
+    memory, queries,
 };
 
 /// Before a build, records the program's source with the files that it includes, if it includes any.
@@ -22,7 +22,7 @@ pub fn note_source(notes: &Notes, next: &Next, build: &RecordedCall) -> Result<(
         // The answer is kept as bytes, since a source need not be UTF-8.
         let question = Query::<group::cl_program_info, _>::bytes(CL_PROGRAM_SOURCE);
         // SAFETY: the program is about to pass the same handle to the driver, which treats a bad one alike in both calls.
-        let mut source = life::own_calls(|| unsafe { next.info(pointer(program), question) }).unwrap_or_default();
+        let mut source = unsafe { queries::answer(next, pointer(program), question) }.unwrap_or_default();
         source.retain(|&byte| byte != 0);
         source
     };
@@ -65,8 +65,7 @@ pub fn note_exports(notes: &Notes, next: &Next, call: &Call) {
         return;
     }
     // SAFETY: the driver has just accepted the program.
-    let sizes =
-        life::own_calls(|| unsafe { next.info(pointer(program), query::CL_PROGRAM_BINARY_SIZES) }).unwrap_or_default();
+    let sizes = unsafe { queries::answer(next, pointer(program), query::CL_PROGRAM_BINARY_SIZES) }.unwrap_or_default();
     for (address, size) in memory::words(answer, size_of::<usize>(), sizes.len()).zip(sizes) {
         let mut binary = Vec::new();
         if address != 0 && size != 0 && memory::append(address, size, &mut binary) {

@@ -17,7 +17,7 @@ use clforge::{
 use clforge_capture_format::{
     HostSpan, ImageType, RecordedCall, Treatment, host_parameters, host_span, mapped_layout, topic,
 };
-use clforge_support::{life, lock};
+use clforge_support::{life, lock, queries};
 use rustc_hash::FxHashMap;
 use std::{ops::Range, sync::Mutex};
 
@@ -203,8 +203,11 @@ impl Maps {
 unsafe fn image_type(next: &Next, image: u64) -> Result<ImageType, String> {
     // SAFETY: the image is live.
     let answers = life::own_calls(|| unsafe {
-        let object_type = next.info(pointer(image), query::CL_MEM_TYPE)?;
-        clforge::Result::<_>::Ok(ImageType { object_type, format: next.info(pointer(image), query::CL_IMAGE_FORMAT)? })
+        let object_type = queries::answer(next, pointer(image), query::CL_MEM_TYPE)?;
+        clforge::Result::<_>::Ok(ImageType {
+            object_type,
+            format: queries::answer(next, pointer(image), query::CL_IMAGE_FORMAT)?,
+        })
     });
     answers.map_err(|error| format!("the driver does not describe its image: {error}"))
 }

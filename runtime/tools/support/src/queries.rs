@@ -8,7 +8,7 @@ use clforge::{
     layer::Next,
     query::{ObjectGroup, Query, count_then_list},
     sys::{
-        CL_ICD2_TAG_KHR, c_void, cl_platform_id,
+        CL_ICD2_TAG_KHR, CL_INVALID_OPERATION, c_void, cl_platform_id,
         meta::{Command, Source},
     },
 };
@@ -70,16 +70,27 @@ pub fn can_ask(object: *mut c_void, command: Command) -> bool {
         || memory::word(object.addr() as u64, WORD).is_none_or(|table| !lock(&MISSING).contains(&(table, command)))
 }
 
-/// The answer to a query, if the driver has one. The tools below this one do not see the call.
+/// The answer to a query, or why there is none. The tools below this one do not see the call.
 ///
 /// # Safety
 ///
 /// `object` must be live, and of the type that the query's command takes.
 #[inline]
-pub unsafe fn ask<G: ObjectGroup, T>(next: &Next, object: *mut c_void, query: Query<G, T>) -> Option<T> {
+pub unsafe fn answer<G: ObjectGroup, T>(next: &Next, object: *mut c_void, query: Query<G, T>) -> clforge::Result<T> {
     if !can_ask(object, Command::ALL[G::SLOT]) {
-        return None;
+        return Err(clforge::Error::Status(CL_INVALID_OPERATION));
     }
     // SAFETY: the object is live, and of the right type.
-    life::own_calls(|| unsafe { next.info(object, query) }).ok()
+    life::own_calls(|| unsafe { next.info(object, query) })
+}
+
+/// The [`answer`] to a query, if the driver has one.
+///
+/// # Safety
+///
+/// As for that function.
+#[inline]
+pub unsafe fn ask<G: ObjectGroup, T>(next: &Next, object: *mut c_void, query: Query<G, T>) -> Option<T> {
+    // SAFETY: the condition is the same.
+    unsafe { answer(next, object, query) }.ok()
 }

@@ -78,14 +78,18 @@ fn exactly_the_planted_faults_are_found() {
         );
         assert!(planted.stderr.contains("buffer#2 was released by clReleaseMemObject\n      at planted ("));
 
-        for (mistake, report) in [
-            ("garbage", "no queue of this process\n  The call did not return. See whether"),
-            ("address_of_handle", "no queue of this process; it points to queue#1, which must be passed itself"),
-            ("handle_for_list", "no event of this process; event_list is event#1 itself, and must point to it"),
-            ("shared_memory", "no memory object of this process; it is an address of shared memory, which clSVMFree"),
+        let crashed = run("garbage");
+        let report = ", which is no queue of this process\n  The call did not return.";
+        assert!(!crashed.status.success() && crashed.stderr.contains(report), "{}", crashed.stderr);
+
+        let confused = run("confused");
+        assert_eq!(confused.status.code(), Some(1), "{}", confused.stderr);
+        for report in [
+            "no queue of this process; it points to queue#1, which must be passed itself",
+            "no event of this process; event_list is event#1 itself, and must point to it",
+            "no memory object of this process; it is an address of shared memory, which clSVMFree frees",
         ] {
-            let crashed = run(mistake);
-            assert!(!crashed.status.success() && crashed.stderr.contains(report), "{mistake}: {}", crashed.stderr);
+            assert!(confused.stderr.contains(report), "{}", confused.stderr);
         }
     }
 }

@@ -41,8 +41,8 @@ fn is_always_seen_made(kind: Handle) -> bool {
 }
 
 impl Inspection<'_> {
-    /// Stops the call if the handle points nowhere. If it only looks unlike an object, a driver may have several
-    /// tables, so the call goes through, and the finding is for the case that it crashes.
+    /// Stops the call if the handle points nowhere, or is known to be something else. If it only looks unlike an object,
+    /// a driver may have several tables, so the call goes through, and the finding is for the case that it crashes.
     #[cold]
     pub(super) fn judge_unknown_handle(&self, call: &Call, input: &HandleParam, address: u64) -> Checked {
         let mut announced = IN_THIS_CALL.get().and_then(|earlier| earlier.announced);
@@ -57,11 +57,14 @@ impl Inspection<'_> {
             let kind = rules::Kind::UnknownHandle.name();
             let mut finding = Finding::with_kind_named(kind, Severity::Error, title, String::new());
             // A query may have given a platform or a device that is no address.
-            if first_word.is_none() && !matches!(input.kind, Handle::cl_platform_id | Handle::cl_device_id) {
+            let points_nowhere =
+                first_word.is_none() && !matches!(input.kind, Handle::cl_platform_id | Handle::cl_device_id);
+            // Where handles are opaque, a device or an event that we do not know may start with another one's address.
+            let is_something_else = !remark.is_empty() && (input.count.is_some() || is_always_seen_made(input.kind));
+            if points_nowhere || is_something_else {
                 return Err(Box::new(Fault { finding, status: self.rules(call).status_for_handle(input.position) }));
             }
-            let advice = if remark.is_empty() { " See whether the variable was ever set." } else { "" };
-            finding.detail = format!("The call did not return.{advice}");
+            finding.detail = "The call did not return. See whether the variable was ever set.".into();
             announced = self.begin_unfinished(self.in_call(call, finding));
         }
         IN_THIS_CALL.set(Some(UnknownHandle { announced }));

@@ -17,8 +17,6 @@ const FLAGS: u64 = 7;
 const LARGEST_CACHED: u64 = 128 * WORD;
 /// A chunk is at most this much larger than what was asked for.
 const MOST_EXCESS: u64 = 8 * WORD;
-/// A thread's heap starts at a multiple of this, and has its size in its third word.
-const THREAD_HEAP: u64 = if WORD == 8 { 64 << 20 } else { 1 << 20 };
 /// How many chunks are looked at where a block was.
 const MOST_PIECES: usize = 64;
 const PAGE: u64 = 4096;
@@ -101,7 +99,8 @@ impl Chunk {
     /// No free chunk follows another. Each but the last is in a list, in which the next one points back to it.
     fn is_free(&self) -> Option<bool> {
         let Self { start, end, follows_used_chunk } = *self;
-        if !follows_used_chunk || is_end_of_heap(start, end) {
+        // Only the free rest of a heap reaches its end.
+        if !follows_used_chunk || end.is_multiple_of(PAGE) && memory::end_of_heap_with(start) == Some(end) {
             return Some(follows_used_chunk);
         }
         if word(end.checked_add(WORD)?)? & FOLLOWS_USED_CHUNK != 0 {
@@ -110,23 +109,6 @@ impl Chunk {
         let next_in_list = word(start + HEADER)?;
         Some(word(next_in_list.checked_add(HEADER + WORD)?)? == start)
     }
-}
-
-/// Only the free rest of a heap reaches its end. That chunk's header does not tell whose heap it is.
-fn is_end_of_heap(start: u64, end: u64) -> bool {
-    let heap = start / THREAD_HEAP * THREAD_HEAP;
-    end.is_multiple_of(PAGE) && (Some(end) == end_of_main_heap() || word(heap + 2 * WORD) == Some(end - heap))
-}
-
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn end_of_main_heap() -> Option<u64> {
-    // SAFETY: with no increment this only reads a variable of the C library.
-    Some(unsafe { libc::sbrk(0) }.addr() as u64)
-}
-
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-fn end_of_main_heap() -> Option<u64> {
-    None
 }
 
 #[cfg(all(test, target_os = "linux", target_env = "gnu"))]

@@ -34,22 +34,24 @@ mod system {
             // SAFETY: any key may be asked for. The program headers are in the executable's first page.
             self.executable_start.set(unsafe { libc::getauxval(libc::AT_PHDR) } as usize / PAGE * PAGE);
             let (start, known) = self.region_of(address);
-            if known.get().0 != start && !self.contain(address) {
+            if known.get().0 != start && self.end_of_heap_with(address).is_none() {
                 known.set((start, is_first_heap_of_arena(start)));
             }
         }
 
-        /// Whether an address is in the executable, or in a heap that has been looked at, as those are now.
+        /// The present end of the heap that has an address, among those that have been looked at. The executable counts
+        /// as a part of the main heap.
         #[inline(always)]
-        pub fn contain(&self, address: usize) -> bool {
+        pub fn end_of_heap_with(&self, address: usize) -> Option<usize> {
             let (start, known) = self.region_of(address);
-            if known.get() == (start, true) {
+            let heap = if known.get() == (start, true) {
                 // SAFETY: the heap's header stays mapped. The read is volatile because other threads change the size.
-                address - start < unsafe { ptr::with_exposed_provenance::<usize>(start + SIZE_OFFSET).read_volatile() }
+                start..start + unsafe { ptr::with_exposed_provenance::<usize>(start + SIZE_OFFSET).read_volatile() }
             } else {
                 // SAFETY: with no increment this only reads a variable of the C library.
-                self.executable_start.get() <= address && address < unsafe { libc::sbrk(0) }.addr()
-            }
+                self.executable_start.get()..unsafe { libc::sbrk(0) }.addr()
+            };
+            if heap.contains(&address) { Some(heap.end) } else { None }
         }
 
         #[inline(always)]
@@ -85,8 +87,8 @@ mod system {
 
         pub fn look_around(&self, _: usize) {}
 
-        pub fn contain(&self, _: usize) -> bool {
-            false
+        pub fn end_of_heap_with(&self, _: usize) -> Option<usize> {
+            None
         }
     }
 }

@@ -87,7 +87,8 @@ impl Known {
 
     #[inline(always)]
     fn is_readable(&self, page: usize) -> bool {
-        self.pages[page % REMEMBERED_PAGES].get() == page && self.heaps.contain(page * PAGE) || self.ask_about(page)
+        self.pages[page % REMEMBERED_PAGES].get() == page && self.heaps.end_of_heap_with(page * PAGE).is_some()
+            || self.ask_about(page)
     }
 
     #[inline(never)]
@@ -98,7 +99,7 @@ impl Known {
         let is_readable = MAY_ASK_ABOUT_PAGES.load(Relaxed) && system::is_readable(page * PAGE);
         if is_readable {
             self.heaps.look_around(page * PAGE);
-            if self.heaps.contain(page * PAGE) {
+            if self.heaps.end_of_heap_with(page * PAGE).is_some() {
                 self.pages[page % REMEMBERED_PAGES].set(page);
             }
         }
@@ -148,6 +149,14 @@ pub fn append(address: u64, length: usize, into: &mut Vec<u8>) -> bool {
     }
     into.truncate(start + done);
     done == length
+}
+
+/// The present end of glibc's heap that has this address, if that is the main heap or an arena's first.
+pub fn end_of_heap_with(address: u64) -> Option<u64> {
+    KNOWN.with(|known| {
+        known.heaps.look_around(address as usize);
+        known.heaps.end_of_heap_with(address as usize).map(|end| end as u64)
+    })
 }
 
 /// Whether the byte at `address` can be read.

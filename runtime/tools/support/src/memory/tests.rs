@@ -70,11 +70,7 @@ fn memory_that_was_read_and_then_unmapped_is_not_trusted() {
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn a_threads_heap_is_trusted_only_up_to_its_present_end() {
     let in_new_thread = || {
-        let heaps = Heaps::new();
-        let is_trusted = |address: u64| {
-            heaps.look_around(address as usize);
-            heaps.contain(address as usize)
-        };
+        let is_trusted = |address| end_of_heap_with(address).is_some();
         // These are too small to be mapped singly, and too large for the cache that freed blocks wait in.
         let blocks: [_; 8] = std::array::from_fn(|_| std::hint::black_box(vec![1_u8; 100 << 10]));
         let addresses = blocks.each_ref().map(|block| address_of(&block[0]));
