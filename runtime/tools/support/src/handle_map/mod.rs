@@ -211,6 +211,16 @@ mod tests {
     }
 
     #[test]
+    fn lookups_that_never_end_keep_no_later_entry_alive() {
+        static NUMBERS: LazyLock<HandleMap<u8>> = LazyLock::new(HandleMap::default);
+        std::mem::forget(Lookups::begin());
+        let first = Arc::downgrade(&NUMBERS.insert_and_borrow(&Lookups::begin(), 64, 1));
+        assert_eq!(first.strong_count(), 2);
+        NUMBERS.insert_and_borrow(&Lookups::begin(), 64, 2);
+        assert_eq!(first.strong_count(), 0);
+    }
+
+    #[test]
     fn entries_on_loan_outlast_their_removal_and_a_full_cache() {
         static NUMBERS: LazyLock<HandleMap<u64>> = LazyLock::new(HandleMap::default);
         let addresses = (1..4 * cache::SLOTS as u64).map(|number| number * 48);
