@@ -2,7 +2,7 @@
 
 use crate::{
     programs::{NO_KERNEL, Programs},
-    queues::{Queue, Work},
+    queues::{WATCHER, Work},
     recorder, timed,
 };
 use clforge::{
@@ -14,7 +14,7 @@ use clforge::{
     },
 };
 use clforge_cltrace::WorkSize;
-use clforge_support::{memory, queries::ask};
+use clforge_support::{handle_map::Lookups, memory, queries::ask};
 use std::{ptr, sync::atomic::Ordering::Relaxed};
 
 /// Where a command has the parameters that matter, by their positions. Its queue is the first.
@@ -115,23 +115,23 @@ impl Enqueue {
 
     /// Makes the call, and has its command watched.
     pub fn make(&self, next: &Next, call: &mut Call) {
-        // All memory is read first, since a callback may free the arguments while the call blocks.
-        let is_timed = Queue::with(call.bits(0), |_, queue| {
-            // The driver is asked before the cell is entered, where other threads would wait for it.
-            if queue.observer.device.get().is_none() {
-                // SAFETY: the driver is about to get this queue anyway, and a queue keeps its device alive.
-                let name = unsafe {
-                    let device = ask(next, call.address(0), query::CL_QUEUE_DEVICE);
-                    device.and_then(|device| ask(next, device, query::CL_DEVICE_NAME))
-                };
-                let _ = queue.observer.device.set(name.unwrap_or_default());
-            }
-            queue.observer.is_timed.load(Relaxed)
-        });
-        if is_timed != Some(true) {
+        let (lookups, watcher) = (Lookups::begin(), WATCHER.get());
+        let queue = watcher.and_then(|watcher| watcher.queues.borrow(&lookups, call.bits(0)));
+        let (Some(watcher), Some(queue)) = (watcher, queue.filter(|queue| queue.observer.is_timed.load(Relaxed)))
+        else {
             timed(call);
             return;
+        };
+        // The driver is asked before the cell is entered, where other threads would wait for it.
+        if queue.observer.device.get().is_none() {
+            // SAFETY: the driver is about to get this queue anyway, and a queue keeps its device alive.
+            let name = unsafe {
+                let device = ask(next, call.address(0), query::CL_QUEUE_DEVICE);
+                device.and_then(|device| ask(next, device, query::CL_DEVICE_NAME))
+            };
+            let _ = queue.observer.device.set(name.unwrap_or_default());
         }
+        // All memory is read first, since a callback may free the arguments while the call blocks.
         let size = self.launch.as_ref().map_or_else(WorkSize::default, |launch| launch.size(call));
         let units = self.amount.map_or(0, |amount| amount.units(call));
 
@@ -148,7 +148,7 @@ impl Enqueue {
             unsafe {
                 call.replace(self.event, ptr::null_mut::<cl_event>());
                 if call.repeat() == CL_SUCCESS {
-                    Queue::with(call.bits(0), |_, queue| queue.observer.is_timed.store(false, Relaxed));
+                    queue.observer.is_timed.store(false, Relaxed);
                 }
             }
         }
@@ -162,31 +162,24 @@ impl Enqueue {
         // SAFETY: the call has succeeded.
         let (kernel, bytes) = unsafe {
             (
-                self.kernel.map_or(&NO_KERNEL, |at| Programs::get().kernel(next, call.address(at))),
+                self.kernel.map_or(&NO_KERNEL, |at| Programs::get().kernel(next, &lookups, call.address(at))),
                 self.amount.map_or(0, |amount| units.saturating_mul(amount.unit_size(next, call))),
             )
         };
         let (command, thread) = (call.command(), recorder.thread_number());
-        Queue::with(call.bits(0), |watcher, queue| {
-            // SAFETY: the call has succeeded, so it has just written the event. The watcher gets the reference of our
-            // own event, or one that we add to the application's.
-            unsafe {
-                let event = if is_shared { *call.address(self.event).cast::<cl_event>() } else { own_event };
-                if !event.is_null() && (!is_shared || next.clRetainEvent(event) == CL_SUCCESS) {
-                    watcher.watch(
-                        next,
-                        queue,
-                        event,
-                        Work { command, kernel, size, bytes, thread, during: (start, end) },
-                    );
-                }
+        // SAFETY: the call has succeeded, so it has just written the event. The watcher gets the reference of our
+        // own event, or one that we add to the application's.
+        unsafe {
+            let event = if is_shared { *call.address(self.event).cast::<cl_event>() } else { own_event };
+            if !event.is_null() && (!is_shared || next.clRetainEvent(event) == CL_SUCCESS) {
+                watcher.watch(next, &queue, event, Work { command, kernel, size, bytes, thread, during: (start, end) });
             }
-            // The application may have released the queue during the call, or have it only through an event.
-            if queue.observer.references.load(Relaxed) == 0 {
-                watcher.hand_over(next, queue);
-            } else if self.blocking.is_some_and(|flag| call.bits(flag) != 0) {
-                watcher.collect(next, queue);
-            }
-        });
+        }
+        // The application may have released the queue during the call, or have it only through an event.
+        if queue.observer.references.load(Relaxed) == 0 {
+            watcher.hand_over(next, &queue);
+        } else if self.blocking.is_some_and(|flag| call.bits(flag) != 0) {
+            watcher.collect(next, &queue);
+        }
     }
 }

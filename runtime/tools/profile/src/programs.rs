@@ -14,7 +14,7 @@ use clforge::{
 };
 use clforge_cltrace::device_topic;
 use clforge_support::{
-    handle_map::HandleMap,
+    handle_map::{HandleMap, Lookups},
     lock, memory,
     process::PerProcess,
     queries::{self, ask},
@@ -157,8 +157,8 @@ impl Programs {
     ///
     /// The kernel must be one that the driver has accepted, in a call that has not returned to the application.
     #[inline]
-    pub unsafe fn kernel(&'static self, next: &Next, handle: cl_kernel) -> &'static Kernel {
-        match self.kernels.with(handle.addr() as u64, |kernel| ***kernel) {
+    pub unsafe fn kernel(&'static self, next: &Next, lookups: &Lookups, handle: cl_kernel) -> &'static Kernel {
+        match self.kernels.borrow(lookups, handle.addr() as u64).map(|kernel| ***kernel) {
             Some(kernel) => kernel,
             // SAFETY: the condition is the same.
             None => unsafe { self.ask_about_kernel(next, handle) },

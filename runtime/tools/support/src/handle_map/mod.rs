@@ -86,10 +86,13 @@ impl<T> Default for HandleMap<T> {
     }
 }
 
-/// Spreads addresses, whose low bits are all alike, over `count` slots.
+/// Spreads addresses over `count` slots, at most 256. A driver's objects often lie at equal distances, and with one
+/// multiplication there are distances at which most of them would share a few slots.
 #[inline(always)]
 fn slot_of(address: u64, count: usize) -> usize {
-    (address.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize % count
+    const MIXER: u64 = 0x9E37_79B9_7F4A_7C15;
+    let once = address.wrapping_mul(MIXER);
+    ((once ^ once >> 32).wrapping_mul(MIXER) >> 56) as usize % count
 }
 
 impl<T: Send + Sync + 'static> HandleMap<T> {
@@ -208,6 +211,14 @@ mod tests {
         assert_eq!(number(), Some(2));
         NUMBERS.remove(&second);
         assert_eq!(number(), None);
+    }
+
+    #[test]
+    fn objects_at_any_equal_distance_are_spread_over_the_slots() {
+        for distance in (16..=8192).step_by(16) {
+            let slots = (0..64).map(|index| slot_of(0x55AA_1234_5000 + index * distance, cache::SLOTS));
+            assert!(slots.collect::<std::collections::HashSet<_>>().len() >= 44, "{distance}");
+        }
     }
 
     #[test]
