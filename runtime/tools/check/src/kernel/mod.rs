@@ -19,7 +19,7 @@ use std::{
     hash::BuildHasher,
     sync::{
         Arc, Mutex,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
 use threads::{Replacement, Replacements};
@@ -35,7 +35,8 @@ pub struct Kernel {
     /// Without it no rule applies to the kernel, but its arguments are still followed.
     function: Option<Arc<Function>>,
     pub arguments: Box<[Argument]>,
-    has_replacements: AtomicBool,
+    /// The [`Replacements::summary`], which spares nearly every call the lock.
+    replaced: AtomicU64,
     replacements: Mutex<Replacements>,
 }
 
@@ -69,7 +70,7 @@ impl Kernel {
                 numbers = FxBuildHasher.hash_one((numbers, bits));
             }
         }
-        if self.has_replacements.load(Relaxed) {
+        if self.replaced.load(Relaxed) != 0 {
             self.with_replacements(|all| all.note_launch(report, self.name, threads::current(), place));
         }
         numbers as u32
@@ -79,7 +80,7 @@ impl Kernel {
     fn with_replacements(&self, change: impl FnOnce(&mut Replacements)) {
         let mut replacements = lock(&self.replacements);
         change(&mut replacements);
-        self.has_replacements.store(!replacements.is_empty(), Relaxed);
+        self.replaced.store(replacements.summary(), Relaxed);
     }
 }
 
@@ -105,7 +106,7 @@ impl Inspection<'_> {
         for (argument, original) in arguments.iter().zip(source.iter().flat_map(|source| &source.arguments)) {
             argument.set(original.get());
         }
-        Kernel { handle, name, function, arguments, has_replacements: false.into(), replacements: Mutex::default() }
+        Kernel { handle, name, function, arguments, replaced: 0.into(), replacements: Mutex::default() }
     }
 
     /// What an argument is set to if the driver accepts this value. The handle of a released object stops the call.
@@ -135,7 +136,7 @@ impl Inspection<'_> {
     pub fn set_argument(&self, call: &Call, kernel: &Kernel, index: usize, setting: Setting) {
         let Some(argument) = kernel.arguments.get(index) else { return };
         let (thread, setter) = (threads::current(), argument.setter.load(Relaxed));
-        if setter != 0 && setter != thread || kernel.has_replacements.load(Relaxed) {
+        if setter != 0 && setter != thread || kernel.replaced.load(Relaxed) & threads::bit_for(index, thread) != 0 {
             let old = argument.get();
             argument.set(setting);
             self.note_replacement(call, kernel, index, old);

@@ -27,6 +27,12 @@ pub fn current() -> u32 {
     })
 }
 
+/// One bit that stands for a thread's value of an argument. Other pairs share it.
+#[inline(always)]
+pub fn bit_for(index: usize, thread: u32) -> u64 {
+    1_u64.rotate_left((index as u32).wrapping_add(thread.wrapping_mul(19)))
+}
+
 /// One thread has replaced a value that another had set, and that no launch had used.
 pub struct Replacement {
     pub index: usize,
@@ -44,8 +50,9 @@ pub struct Replacement {
 pub struct Replacements(Vec<Replacement>);
 
 impl Replacements {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// The [bit](bit_for) of each value that has been replaced. A kernel that one thread hands to another keeps some for good.
+    pub fn summary(&self) -> u64 {
+        self.0.iter().fold(0, |bits, it| bits | bit_for(it.index, it.first_thread))
     }
 
     pub fn add(&mut self, replacement: Replacement) {
