@@ -41,7 +41,7 @@ static void addresses(void) {
     *last = buffer;
     BREAKS("unreadable-argument", "mem_objects[1] cannot be read", FAILING(CL_INVALID_MEM_OBJECT, clEnqueueMigrateMemObjects(queue, 2, last, 0, NO_EVENTS)));
     NEARLY(clEnqueueMigrateMemObjects(queue, 1, last, 0, NO_EVENTS));
-    BREAKS("unknown-handle", "it points to buffer#1, which must be passed itself", FAILING(CL_INVALID_CONTEXT, WRITE((cl_mem)last, 4, host)));
+    BREAKS("unknown-handle", "which is no live memory object of this process", FAILING(CL_INVALID_CONTEXT, WRITE((cl_mem)(last - 1), 4, host)));
     NEARLY(WRITE(*last, 4, host));
     BREAKS("unreadable-argument", "strings is an array of addresses", WRONG(MAKE(clCreateProgramWithSource(context, 1, (const char **)source, NULL, &status))));
     NEARLY(MAKE(clCreateProgramWithSource(context, 1, &source, NULL, &status)));
