@@ -17,6 +17,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -163,6 +164,14 @@ static void dropped_privileges(void) { drop_privileges(), work(), work(); }
 static void unprivileged_child(void) {
     if (fork() == 0) drop_privileges(), work(), exit(0);
     wait(NULL);
+}
+
+/* The child runs no fork handler, as after `_Fork`, but it does run the exit handlers. */
+static void raw_child(void) {
+    work();
+    if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) exit(0);
+    wait(NULL);
+    work();
 }
 
 static void child_without_variables(void) {
@@ -386,7 +395,7 @@ static const struct {
     CASE(crash_beside_hang), CASE(leave_daemon), CASE(exec_again), CASE(exit_beside_threads), CASE(details),
     CASE(start_child), CASE(cancelled_in_driver), CASE(jump_out_of_call), CASE(thread_ends_in_callback),
     CASE(not_cancelled_in_driver), CASE(refused_objects), CASE(child_without_variables),
-    CASE(released_in_callback),
+    CASE(released_in_callback), CASE(raw_child),
 };
 
 int main(int count, char **all) {

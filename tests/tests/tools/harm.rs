@@ -56,8 +56,9 @@ fn a_program_may_be_released_before_its_link_returns() {
 
 /// Each case makes 40,000 calls, and itself fails if the tool has touched what is the program's.
 #[test]
-fn descriptors_privileges_and_cancellation_cost_neither_the_program_nor_the_trace() {
-    for case in ["reused_descriptors", "no_descriptors", "closed_stderr", "dropped_privileges", "cancelled_thread"] {
+fn descriptors_privileges_cancellation_and_children_cost_neither_the_program_nor_the_trace() {
+    let descriptors = ["reused_descriptors", "no_descriptors", "closed_stderr"];
+    for case in descriptors.into_iter().chain(["dropped_privileges", "cancelled_thread", "raw_child"]) {
         for tool in TOOLS {
             let outputs = Outputs::new();
             outputs.awkward(tool, case).succeed();

@@ -119,7 +119,7 @@ impl Queue {
 /// `cl_loader_layers` forbids `atexit` lest the handler outlive the loader, and the watcher checks for that.
 fn start_watching() -> EventWatcher<Queue> {
     extern "C" fn collect_at_exit() {
-        let _ = panic::catch_unwind(|| life::unsanitized(|| WATCHER.get().map(EventWatcher::collect_at_exit)));
+        let _ = panic::catch_unwind(|| life::unsanitized(|| WATCHER.get_at_exit().map(EventWatcher::collect_at_exit)));
     }
     unsafe extern "C" {
         safe fn atexit(handler: extern "C" fn()) -> c_int;

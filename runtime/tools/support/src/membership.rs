@@ -65,8 +65,8 @@ pub fn commands_folder() -> Option<OsString> {
 }
 
 /// This process's membership, unless it is a forked child that has made no call.
-pub fn existing_member() -> Option<&'static Member> {
-    MEMBER.get()
+pub fn member_at_exit() -> Option<&'static Member> {
+    MEMBER.get_at_exit()
 }
 
 pub fn member() -> &'static Member {

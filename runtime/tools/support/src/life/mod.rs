@@ -78,7 +78,7 @@ pub fn at_end(last_work: fn()) {
 }
 
 extern "C" fn end() {
-    let Some(member) = membership::existing_member() else { return };
+    let Some(member) = membership::member_at_exit() else { return };
     let finish = || {
         let _unsanitized = Unsanitized::begin();
         if let Some(last_work) = AT_END.get() {
