@@ -112,7 +112,12 @@ fn shared_memory_that_is_mapped_raced_or_freed() {
 #[ignore = "needs a C compiler, ocl-icd-opencl-dev, PoCL, and Intel's CPU runtime in CLFORGE_INTEL_ICD"]
 fn a_kernel_that_threads_share_but_no_object_that_only_seems_misused() {
     let title = "thread 1 launched kernel `fill` after thread 2 had replaced the argument 0 that thread 1 set (buffer#1 by buffer#2)";
-    finds_exactly("sharing", &["argument_replaced error kernel-shared-by-threads"], &[title]);
+    let expected = [
+        "argument_replaced error kernel-shared-by-threads",
+        "argument_replaced_by_a_joined_helper warning kernel-shared-by-threads",
+        "argument_replaced_by_a_peer_that_has_ended error kernel-shared-by-threads",
+    ];
+    finds_exactly("sharing", &expected, &[title]);
 }
 
 #[test]

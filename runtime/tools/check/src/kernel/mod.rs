@@ -35,6 +35,8 @@ pub struct Kernel {
     /// Without it no rule applies to the kernel, but its arguments are still followed.
     function: Option<Arc<Function>>,
     pub arguments: Box<[Argument]>,
+    /// The [`threads::identity`] of the thread that made it.
+    maker: usize,
     /// The [`Replacements::summary`], which spares nearly every call the lock.
     replaced: AtomicU64,
     replacements: Mutex<Replacements>,
@@ -71,7 +73,7 @@ impl Kernel {
             }
         }
         if self.replaced.load(Relaxed) != 0 {
-            self.with_replacements(|all| all.note_launch(report, self.name, threads::current(), place));
+            self.with_replacements(|all| all.note_launch(report, self.name, self.maker, place));
         }
         numbers as u32
     }
@@ -106,7 +108,8 @@ impl Inspection<'_> {
         for (argument, original) in arguments.iter().zip(source.iter().flat_map(|source| &source.arguments)) {
             argument.set(original.get());
         }
-        Kernel { handle, name, function, arguments, replaced: 0.into(), replacements: Mutex::default() }
+        let maker = threads::identity();
+        Kernel { handle, name, function, arguments, maker, replaced: 0.into(), replacements: Mutex::default() }
     }
 
     /// What an argument is set to if the driver accepts this value. The handle of a released object stops the call.
@@ -159,6 +162,7 @@ impl Inspection<'_> {
                 index,
                 first_thread,
                 second_thread,
+                second_threads_life: threads::life(),
                 change,
                 place,
                 first_launch,
