@@ -32,6 +32,8 @@ pub enum Role {
     Unmaps,
     /// Always blocks until earlier work has ended. Other commands do so when their `Blocking` flag is set.
     Waits,
+    /// Sends the work of its queue to the device, and does not wait for it. A call that blocks sends it too.
+    Flushes,
     /// Sets one argument of a kernel.
     SetsArgument,
     /// Builds, compiles or links a program.

@@ -110,6 +110,7 @@ static inline void run(void (*one_case)(void)) {
     gate = clCreateUserEvent(context, NULL), is_open = 0;
     one_case();
     open_gate();
+    OK(clFlush(first) | clFlush(second) | clFlush(unordered));
     OK(clFinish(first) | clFinish(second) | clFinish(unordered));
     OK(clReleaseEvent(gate) | clReleaseMemObject(a) | clReleaseMemObject(b));
 }

@@ -167,6 +167,7 @@ CASE(waited_on_the_wrong_queue) {
 CASE(fine_changed_after_a_later_command_has_ended) {
     cl_event done;
     upload(first, a, host, SIZE, NULL, &done);
+    OK(clFlush(first));
     download(second, a, other_host, CL_TRUE, done);
     host[0]++;
     OK(clReleaseEvent(done));

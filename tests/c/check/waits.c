@@ -45,12 +45,28 @@ static cl_event poll_held_back(int times) {
     cl_event done;
     cl_int status;
     launch(first, "fill", a, NULL, gate, &done);
+    OK(clFlush(first));
     while (times--) OK(clGetEventInfo(done, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
     return done;
 }
 
 CASE(polled) {
     poll_held_back(100);
+    pause();
+}
+
+/* The user event stands in for a driver that starts nothing before a flush. */
+static void await_callback(int flushes) {
+    cl_event done;
+    launch(first, "fill", a, NULL, gate, &done);
+    OK(clSetEventCallback(done, CL_COMPLETE, call_on_idle_queue, NULL));
+    if (flushes) OK(clFlush(first));
+}
+
+/* Only the second callback is still waiting for a flush. */
+CASE(callback_with_no_flush) {
+    await_callback(1);
+    await_callback(0);
     pause();
 }
 
@@ -91,6 +107,6 @@ CASE(unfinished) {
 int main(int count, char **arguments) {
     CHOOSE(opened_by_a_thread); CHOOSE(finishes_in_callback); CHOOSE(flushes_in_callback);
     CHOOSE(forgotten); CHOOSE(released); CHOOSE(spinning); CHOOSE(unfinished);
-    CHOOSE(polled); CHOOSE(polled_and_opened); CHOOSE(killed_in_a_transfer);
+    CHOOSE(polled); CHOOSE(polled_and_opened); CHOOSE(killed_in_a_transfer); CHOOSE(callback_with_no_flush);
     return 2;
 }

@@ -118,6 +118,7 @@ impl<'a> Inspection<'a> {
     #[inline(never)]
     fn check_reference(&self, call: &mut Call) -> Checked {
         let (input, action) = (&self.plan.objects.inputs[0], &self.plan.objects.action);
+        self.follow_flush(call);
         match self.validate(call, input, call.bits(0))? {
             Some(object) if matches!(action, Action::Release) => self.release(call, &object)?,
             Some(object) if call.proceed() == CL_SUCCESS && object.lifetime == Lifetime::Counted => {
@@ -205,6 +206,7 @@ impl<'a> Inspection<'a> {
             self.validate(call, &HandleParam { position, kind: Handle::cl_mem, count: None }, address)?;
         }
         let broken = self.before_call(call, self.rules(call).before(&self.plan.rules));
+        self.follow_flush(call);
         let announced = if self.plan.builds { self.announce_build(call) } else { Broken::NONE };
         if self.plan.has_callback(call) || self.plan.has_end_callback {
             self.note_callback(call);
@@ -223,6 +225,16 @@ impl<'a> Inspection<'a> {
         self.after_call(call, broken);
         self.withdraw(announced);
         Ok(())
+    }
+
+    #[inline(always)]
+    fn follow_flush(&self, call: &Call) {
+        if self.plan.flushes
+            && let Some(object) = self.object(call.bits(0))
+            && let State::Queue(queue) = object.details.state
+        {
+            lock(&self.schedule).flush(&self.report, Some(queue), &[]);
+        }
     }
 
     #[cold]
@@ -253,10 +265,15 @@ impl<'a> Inspection<'a> {
             Command::clGetEventInfo
                 if call.bits(1) as cl_uint == CL_EVENT_COMMAND_EXECUTION_STATUS && call.proceed() == CL_SUCCESS =>
             {
-                if let Some(status) = memory::word(call.bits(3), size_of::<cl_int>()) {
+                let Some(status) = memory::word(call.bits(3), size_of::<cl_int>()) else { return };
+                if status as cl_int <= CL_RUNNING {
                     self.note_status(point, status as cl_int);
                 }
+                if status as cl_int > CL_COMPLETE {
+                    self.note_poll(point);
+                }
             }
+            Command::clSetEventCallback if call.bits(1) as cl_int == CL_COMPLETE => self.note_callback_at_end(point),
             // Times are to be had only of a command that has ended.
             Command::clGetEventProfilingInfo if call.proceed() == CL_SUCCESS => self.note_status(point, CL_COMPLETE),
             _ => {}

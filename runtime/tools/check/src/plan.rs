@@ -65,6 +65,8 @@ pub struct Plan {
     pub has_end_callback: bool,
     /// Whether it runs the compiler, which can crash on its input.
     pub builds: bool,
+    /// Whether it flushes the queue that it takes first.
+    pub flushes: bool,
 }
 
 impl Plan {
@@ -89,6 +91,7 @@ impl Plan {
             records_launch: info.has(Role::Launches),
             has_end_callback,
             builds,
+            flushes: info.has(Role::Flushes),
         }
     }
 

@@ -45,6 +45,8 @@ kinds! {
     EndlessWait "endless-wait",
     /// A wait has long depended on a user event that nobody has set.
     UnsetUserEvent "unset-user-event",
+    /// The program waits for a command whose queue it has not flushed.
+    UnflushedQueue "unflushed-queue",
     /// An event's callback makes a call that blocks.
     WaitInCallback "wait-in-callback",
     /// A wait has taken long.

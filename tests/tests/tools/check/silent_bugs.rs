@@ -10,7 +10,8 @@ fn finds_exactly(name: &str, expected: &[&str], text: &[&str]) {
     let program = program(name, folder.path());
     for driver in drivers() {
         let finished = check(folder.path()).arg(PATIENT).arg(&program).env("OCL_ICD_VENDORS", &driver).finish();
-        assert_eq!(finished.status.code(), Some(1), "{driver}: {}", finished.stderr);
+        let has_error = expected.iter().any(|finding| finding.contains(" error "));
+        assert_eq!(finished.status.code(), Some(has_error.into()), "{driver}: {}", finished.stderr);
         assert_eq!(summaries(folder.path()), expected, "{driver}: {}", finished.stderr);
         for text in text {
             assert!(finished.stderr.contains(text), "{driver}: {text}\n{}", finished.stderr);
@@ -106,6 +107,23 @@ fn shared_memory_that_is_mapped_raced_or_freed() {
         "freed_before_the_launch error use-after-release",
     ];
     finds_exactly("shared_memory", &expected, &["svm#7 was freed while kernel `fill` may still be using it"]);
+}
+
+#[test]
+#[ignore = "needs a C compiler, ocl-icd-opencl-dev, PoCL, and Intel's CPU runtime in CLFORGE_INTEL_ICD"]
+fn a_wait_for_a_command_that_was_not_flushed() {
+    let expected = [
+        "read_after_another_queue warning unflushed-queue",
+        "read_after_an_out_of_order_queue warning unflushed-queue",
+        "flushed_too_early warning unflushed-queue",
+        "only_the_queue_between_is_flushed warning unflushed-queue",
+        "polled warning unflushed-queue",
+    ];
+    let titles = [
+        "clEnqueueReadBuffer waits for a command of queue#3, which has not been flushed\n",
+        "clFinish waits for a command of queue#1, which has not been flushed\n",
+    ];
+    finds_exactly("flushes", &expected, &titles);
 }
 
 #[test]

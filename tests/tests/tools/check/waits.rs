@@ -36,6 +36,7 @@ fn a_wait_that_hangs_says_what_for_while_it_hangs() {
                 "clFinish can never return: it waits for a user event that was released",
             ),
             ("polled", "unset-user-event", "note", "the program polls an event that waits for a user event"),
+            ("callback_with_no_flush", "unflushed-queue", "note", "a callback waits for a command of queue#1, which"),
             ("spinning", "long-wait", "note", "clFinish waits for kernel `spin`"),
         ] {
             // Intel's runtime fails the commands that wait for a user event when that is released.
@@ -55,6 +56,14 @@ fn a_wait_that_hangs_says_what_for_while_it_hangs() {
             let finding = &findings(folder.path())[0];
             assert_eq!((&finding["kind"], &finding["severity"]), (&kind.into(), &severity.into()), "{driver}: {text}");
             assert_eq!(case_of(&finding["stack"]), case);
+            if kind == "unflushed-queue" {
+                assert_eq!(
+                    text.matches("kind: unflushed-queue").count(),
+                    2,
+                    "once in the wait, and once after: {text}"
+                );
+                continue;
+            }
             let cause = &finding["related"][0]["stack"][0];
             assert_eq!(cause["function"], if case == "spinning" { "enqueue" } else { "run" });
             assert!(cause["file"].as_str().unwrap().ends_with("device.h") && cause["line"].is_u64());

@@ -233,6 +233,9 @@ impl Inspection<'_> {
         let object = self.tracker.new_object(kind, command, Lifetime::Counted, parent, details);
         let object = self.tracker.map_for(kind).insert_and_borrow(&self.lookups, address, object);
 
+        if let State::Queue(queue) = object.details.state {
+            lock(&self.schedule).flushes.add_queue(queue, object.name.number() as u32);
+        }
         let shared = match host_memory {
             Some(bytes) => Some((bytes.start, Shared { end: bytes.end, is_block: false, coarse_block: None })),
             None if kind.is_none() => Some((address, shared_block(call, &object))),

@@ -97,7 +97,11 @@ impl Inspection<'_> {
     fn note_ended(&self, object: &TrackedObject, count: usize) {
         for object in iter::once(object).chain(object.ancestors()).take(count) {
             match &object.details.state {
-                &State::Queue(queue) => lock(&self.schedule).order.remove_queue(queue),
+                &State::Queue(queue) => {
+                    let mut schedule = lock(&self.schedule);
+                    schedule.order.remove_queue(queue);
+                    schedule.flushes.remove_queue(queue);
+                }
                 State::Memory(memory) if memory.is_part() => {
                     lock(&self.schedule).uses.remove(memory.storage(object), Some(object.name));
                 }

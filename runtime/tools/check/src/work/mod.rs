@@ -2,6 +2,7 @@
 
 mod area;
 mod fingerprint;
+mod flushes;
 mod heap_block;
 mod host_memory;
 mod lifetimes;
@@ -148,6 +149,7 @@ impl Inspection<'_> {
     ) -> Waiting {
         schedule.host.check_stack(&self.report, site);
         schedule.host.before_wait(&self.report);
+        schedule.flush(&self.report, operands.queue, &operands.waits);
         if let Some(queue) = operands.queue {
             schedule.order.add_implied_waits(queue, plan.fence(operands.has_wait_list), &mut operands.waits);
         }
@@ -155,7 +157,8 @@ impl Inspection<'_> {
         if callbacks::is_in_event_callback() {
             self.report.add(waiter.in_callback());
         }
-        Waiting(self.checker, schedule.waits.begin(&schedule.order, &self.report, waiter, &operands.waits))
+        let Schedule { order, flushes, waits, .. } = schedule;
+        Waiting(self.checker, waits.begin(order, flushes, &self.report, waiter, &operands.waits))
     }
 
     /// Makes the call, and returns the point of the command that it has enqueued.

@@ -2,8 +2,9 @@
 
 use super::{
     Work,
+    flushes::Flushes,
     host_memory::HostMemory,
-    order::{Order, Point, SEARCH_STEPS},
+    order::{Order, Point, Queue, SEARCH_STEPS},
     uses::Uses,
     waits::Waits,
 };
@@ -21,6 +22,7 @@ pub struct Schedule {
     pub uses: Uses,
     pub host: HostMemory,
     pub waits: Waits,
+    pub flushes: Flushes,
     /// A ring of kernels' names and their places, in which repeats of one launch take one slot.
     recent_launches: [Option<(&'static str, Place)>; RECENT_LAUNCHES],
     newest_launch: usize,
@@ -51,7 +53,20 @@ impl Schedule {
             self.forget_commands();
         }
         self.uses.settle_unordered(&self.order, report);
-        self.waits.reconsider(&self.order, report);
+        self.waits.reconsider(&self.order, &self.flushes, report);
+    }
+
+    /// Notes the flush of a queue. A wait for events has no queue, and flushes those of its `points`.
+    #[inline(always)]
+    pub fn flush(&mut self, report: &Report, queue: Option<Queue>, points: &[Point]) {
+        match queue {
+            Some(queue) => self.flushes.flush(&self.order, report, queue.id),
+            None => {
+                for queue_id in points.iter().filter_map(|&point| self.order.queue_of(point)) {
+                    self.flushes.flush(&self.order, report, queue_id);
+                }
+            }
+        }
     }
 
     /// Notes that the program has dropped its last reference to a user event.
@@ -60,7 +75,7 @@ impl Schedule {
             // It holds nothing back, and a program may drop any number of such events.
             self.end(report, point);
         } else if self.order.abandon_user_event(point) {
-            self.waits.reconsider(&self.order, report);
+            self.waits.reconsider(&self.order, &self.flushes, report);
         }
     }
 

@@ -1,6 +1,6 @@
 //! What a program learns from a command's status, which a query or a callback gives it.
 
-use super::{Point, Schedule};
+use super::{Point, Schedule, flushes::Watch};
 use crate::checker::Checker;
 use clforge::sys::{meta::Command, *};
 use clforge_support::lock;
@@ -8,20 +8,41 @@ use clforge_support::lock;
 impl Checker {
     /// Notes that the program is about to learn a command's status.
     pub fn note_status(&self, point: Point, status: cl_int) {
-        let mut schedule = lock(&self.schedule);
-        let Schedule { order, waits, .. } = &mut *schedule;
+        let schedule = &mut *lock(&self.schedule);
         match status {
             ..CL_COMPLETE => schedule.forget_commands(),
             CL_COMPLETE => schedule.end(&self.report, point),
-            CL_RUNNING => order.awaited_by(point).into_iter().for_each(|awaited| schedule.end(&self.report, awaited)),
-            _ if waits.count_poll(order, point) => {
-                // To find a place takes a lock of the system's loader, so ours must not be held.
-                drop(schedule);
-                let place = self.report.site(Command::clGetEventInfo).place;
-                let Schedule { order, waits, .. } = &mut *lock(&self.schedule);
+            CL_RUNNING => {
+                schedule.order.awaited_by(point).into_iter().for_each(|awaited| schedule.end(&self.report, awaited))
+            }
+            _ => return,
+        }
+        schedule.flushes.settle(&schedule.order, &self.report);
+    }
+
+    /// Notes a query that has found a command unfinished. Many of them are a wait.
+    pub fn note_poll(&self, point: Point) {
+        let (waits_for_user_event, waits_for_flush) = {
+            let Schedule { order, waits, flushes, .. } = &mut *lock(&self.schedule);
+            (waits.count_poll(order, point), flushes.count_poll(order, point))
+        };
+        if waits_for_user_event || waits_for_flush {
+            // To find a place takes a lock of the system's loader, so ours must not be held.
+            let place = self.report.site(Command::clGetEventInfo).place;
+            let Schedule { order, waits, flushes, .. } = &mut *lock(&self.schedule);
+            if waits_for_user_event {
                 waits.begin_polling(order, &self.report, point, place);
             }
-            _ => {}
+            if waits_for_flush {
+                flushes.watch(order, &self.report, point, Watch::Polling, place);
+            }
         }
+    }
+
+    /// Notes that the program is about to ask for a callback at a command's end.
+    pub fn note_callback_at_end(&self, point: Point) {
+        let place = self.report.site(Command::clSetEventCallback).place;
+        let Schedule { order, flushes, .. } = &mut *lock(&self.schedule);
+        flushes.watch(order, &self.report, point, Watch::Callback, place);
     }
 }

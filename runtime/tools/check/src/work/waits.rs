@@ -5,6 +5,7 @@
 
 use super::{
     Work,
+    flushes::{self, Flushes, QUERIES_OF_A_WAIT},
     order::{Order, Point, SEARCH_STEPS, STEPS_TO_A_GATE, Search, UserEvent},
 };
 use crate::report::{Id, Place, Placed, Report};
@@ -16,6 +17,8 @@ use rustc_hash::FxHashMap;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Awaited {
     UserEvent(UserEvent),
+    /// A flush of the queue with this number.
+    Flush(u32),
     /// A launch, by the address of its kernel's name.
     Launch(usize, Place),
     /// Other commands, with the place of one if it has an event in the wait list.
@@ -72,8 +75,15 @@ pub struct Waits {
 
 impl Waits {
     #[inline(always)]
-    pub fn begin(&mut self, order: &Order, report: &Report, waiter: Waiter, points: &[Point]) -> Option<Wait> {
-        let (awaited, counter) = counter_for(&mut self.counters, order, report, waiter, points)?;
+    pub fn begin(
+        &mut self,
+        order: &Order,
+        flushes: &Flushes,
+        report: &Report,
+        waiter: Waiter,
+        points: &[Point],
+    ) -> Option<Wait> {
+        let (awaited, counter) = counter_for(&mut self.counters, order, flushes, report, waiter, points)?;
         report.counters.begin(counter);
         if !matches!(awaited, Awaited::UserEvent(_)) {
             return Some(Wait::Counted(counter));
@@ -85,7 +95,6 @@ impl Waits {
 
     /// Counts a query that has found a command not yet running, and tells whether that makes it a wait for a user event.
     pub fn count_poll(&mut self, order: &Order, point: Point) -> bool {
-        const QUERIES_OF_A_WAIT: usize = 8;
         const MOST_POLLED: usize = 16;
         if let Some(polled) = self.polled.get_mut(&point) {
             polled.queries += 1;
@@ -121,12 +130,13 @@ impl Waits {
     }
 
     /// Looks again at what the waits that depend on a user event wait for, after one was set or released.
-    pub fn reconsider(&mut self, order: &Order, report: &Report) {
+    pub fn reconsider(&mut self, order: &Order, flushes: &Flushes, report: &Report) {
         for (_, polled) in self.polled.extract_if(|&point, _| order.gate(&[point], STEPS_TO_A_GATE).is_none()) {
             polled.counter.into_iter().for_each(|counter| report.counters.end(counter));
         }
         for wait in self.held_back.values_mut() {
-            let now = counter_for(&mut self.counters, order, report, wait.waiter, &wait.points).map(|found| found.1);
+            let found = counter_for(&mut self.counters, order, flushes, report, wait.waiter, &wait.points);
+            let now = found.map(|(_, counter)| counter);
             if now != wait.counter {
                 wait.counter.into_iter().for_each(|old| report.counters.end(old));
                 now.into_iter().for_each(|new| _ = report.counters.begin(new));
@@ -141,6 +151,7 @@ impl Waits {
 fn counter_for(
     counters: &mut FxHashMap<(Place, Awaited), Option<Id>>,
     order: &Order,
+    flushes: &Flushes,
     report: &Report,
     waiter: Waiter,
     points: &[Point],
@@ -150,6 +161,7 @@ fn counter_for(
     let (mut launch, mut is_unfinished) = (None, false);
     let awaited = match order.gate(points, SEARCH_STEPS) {
         Some(user_event) => Awaited::UserEvent(user_event),
+        None if let Some(queue_number) = flushes.unflushed_queue(order, points) => Awaited::Flush(queue_number),
         None => {
             let search = order.search(points, 0, STEPS_TO_A_LAUNCH, |point, lane| {
                 is_unfinished = true;
@@ -191,6 +203,7 @@ fn describe(report: &Report, waiter: Waiter, awaited: Awaited, launch: Option<Wo
                 Shown::IfLong,
             )
         }
+        (Awaited::Flush(queue_number), _) => (flushes::unflushed(command, queue_number), Shown::Always),
         (Awaited::Launch(_, place), Some(launch)) => {
             (long_wait(&format!("{launch}, or a command near it")).see("the kernel was launched", place), Shown::IfLong)
         }

@@ -166,7 +166,8 @@ pub fn diagnose_device_queue(case: &Case<impl Objects>) -> Checked {
         broken!(case, WrongObject, status;
             "{queue} was made without CL_QUEUE_ON_DEVICE, and this is only for a queue on the device");
     }
-    if is_on_device && (info.has(Role::Enqueues) || info.has(Role::Waits) || case.call.command() == Command::clFlush) {
+    let only_flushes = info.has(Role::Flushes) && !info.has(Role::Releases);
+    if is_on_device && (info.has(Role::Enqueues) || info.has(Role::Waits) || only_flushes) {
         broken!(case, WrongObject, status;
             "{} is a queue on the device, which only kernels can use", case.name(queue.address()));
     }

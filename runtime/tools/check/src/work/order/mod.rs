@@ -56,6 +56,8 @@ pub struct Lane {
     last: u64,
     /// Whether more commands may come.
     is_open: bool,
+    /// The id of its queue. A user event has none, and so 0.
+    pub queue_id: u64,
     /// Which of its commands wait for what in other lanes, oldest first.
     waits: VecDeque<(u64, Point)>,
     /// Its transfers whose host memory is watched, with the address of that memory, oldest first.
@@ -86,6 +88,12 @@ pub enum Search<T> {
     Found(T),
     NotFound,
     GaveUp,
+}
+
+impl<T> Search<T> {
+    pub fn found(self) -> Option<T> {
+        if let Self::Found(found) = self { Some(found) } else { None }
+    }
 }
 
 #[derive(Default)]
@@ -164,7 +172,7 @@ impl Order {
             self.add_waits(queue, fence, waits, point);
         }
         let lane = self.lane_of_new_command(point);
-        (lane.last, lane.is_open) = (serial, !queue.is_out_of_order);
+        (lane.last, lane.is_open, lane.queue_id) = (serial, !queue.is_out_of_order, queue.id);
         (point, lane)
     }
 
@@ -212,6 +220,15 @@ impl Order {
     #[inline(always)]
     pub fn has_ended(&self, point: Point) -> bool {
         self.lanes.get(&point.lane).is_none_or(|lane| point.serial <= lane.ended)
+    }
+
+    pub fn latest_serial(&self) -> u64 {
+        self.last_serial
+    }
+
+    /// The id of a command's queue, unless its lane has ended.
+    pub fn queue_of(&self, point: Point) -> Option<u64> {
+        Some(self.lanes.get(&point.lane)?.queue_id)
     }
 
     /// The commands that must have ended for one to run.

@@ -162,7 +162,8 @@ impl Process {
     /// The kind of the finding with this counter, if it is about a wait.
     pub fn kind_of_wait(&self, id: u32) -> Option<Kind> {
         let kind = &self.findings.get(&id)?.finding.kind;
-        [Kind::EndlessWait, Kind::UnsetUserEvent, Kind::LongWait].into_iter().find(|wait| wait.name() == kind)
+        let waits = [Kind::EndlessWait, Kind::UnsetUserEvent, Kind::UnflushedQueue, Kind::LongWait];
+        waits.into_iter().find(|wait| wait.name() == kind)
     }
 
     fn entry(&self, id: u32, symbols: &Symbols) -> Option<Entry> {
