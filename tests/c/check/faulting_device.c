@@ -20,7 +20,7 @@ CASE(early_failure) {
     assert(clEnqueueReadBuffer(first, a, CL_TRUE, 0, SIZE, host, 0, NULL, NULL) == CL_OUT_OF_RESOURCES);
 }
 
-CASE(compiler_crash) { clCompileProgram(program, 0, NULL, NULL, 0, NULL, NULL, NULL, NULL); }
+CASE(compiler_crash) { clCompileProgram(program, 0, NULL, "-I My Kernels", 0, NULL, NULL, NULL, NULL); }
 
 CASE(unseen_function) {
     cl_platform_id platform;

@@ -8,6 +8,7 @@ use crate::{
 use clforge::{
     layer::Call,
     print::{Printer, Syntax},
+    printable,
     sys::{
         CL_SUCCESS,
         meta::{ParamRole, Role},
@@ -76,8 +77,10 @@ impl Inspection<'_> {
     #[cold]
     pub fn announce_build(&self, call: &Call) -> Broken {
         let title = format!("the process ended inside {}", call.command().name());
-        let detail = "Unless it was interrupted, the driver has crashed on this program or its options.";
-        let finding = Finding::new(Kind::EndedInBuild, Severity::Warning, title, detail.into());
+        let mut detail =
+            String::from("Unless it was interrupted, the driver has crashed on this program or its options.");
+        detail.extend(self.rules(call).remark_on_build_options().map(|remark| format!("\n{}", printable(&remark))));
+        let finding = Finding::new(Kind::EndedInBuild, Severity::Warning, title, detail);
         Broken(None, self.begin_unfinished(self.in_call(call, finding)))
     }
 

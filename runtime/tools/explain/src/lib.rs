@@ -125,6 +125,11 @@ impl<'a, O: Objects> Rules<'a, O> {
         param.map(|param| rules::handles::remark_on_unknown(&self.0, param, address)).unwrap_or_default()
     }
 
+    /// What is wrong with the options of a build that is about to be made, if their words show it.
+    pub fn remark_on_build_options(&self) -> Option<String> {
+        rules::builds::remark_on_options(&self.0, false)
+    }
+
     /// The function of a new kernel with this name, if the driver tells enough about it.
     ///
     /// # Safety

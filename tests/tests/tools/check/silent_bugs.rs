@@ -175,6 +175,7 @@ fn a_drivers_message_a_late_failure_and_a_function_that_no_layer_sees() {
 
         let crashed = run("compiler_crash");
         assert!(crashed.stderr.contains("warning: the process ended inside clCompileProgram\n"), "{}", crashed.stderr);
+        assert!(crashed.stderr.contains("`Kernels` is no option. It follows `-I My`"), "{}", crashed.stderr);
         assert_eq!(
             kinds().iter().filter(|kind| *kind != "warning leak").collect::<Vec<_>>(),
             ["warning ended-in-build"]

@@ -45,32 +45,37 @@ fn options_of_call(case: &Case<impl Objects>) -> Option<String> {
 /// A word among a build's options that is no option, as when a path has a space.
 pub fn diagnose_stray_options(case: &Case<impl Objects>) -> Checked {
     let Some(status) = case.failed_with(&REFUSED_OPTIONS).or(case.failed_with(&FAILED_BUILDS)) else { return Ok(()) };
-    let Some(options) = options_of_call(case) else {
-        return Ok(());
-    };
+    if let Some(remark) = remark_on_options(case, REFUSED_OPTIONS.contains(&status)) {
+        broken!(case, BuildOptions, status; "{remark}");
+    }
+    Ok(())
+}
+
+/// What is wrong with the words of a build's options. Unless the driver has refused them, a word that follows any other
+/// option may be that one's value.
+pub fn remark_on_options(case: &Case<impl Objects>, are_refused: bool) -> Option<String> {
+    let options = options_of_call(case)?;
     let (mut words, mut previous) = (option_words(&options).into_iter(), String::new());
     while let Some(word) = words.next() {
+        let rest =
+            || format!("the word `{word}` is no option. It follows `{previous}`, so it is probably the rest of that");
         if matches!(word, "-I" | "-D" | "-U" | "-x" | "-s" | "-include" | "-mllvm" | "-Xclang") {
             let Some(value) = words.next() else {
-                broken!(case, BuildOptions, status; "the options end in `{word}`, which needs a value")
+                return Some(format!("the options end in `{word}`, which needs a value"));
             };
             previous = format!("{word} {value}");
         } else if word.starts_with('-') {
             previous = word.into();
         } else if previous.starts_with("-I") {
             let advice = "put the path in quotes, or use one without spaces, since not every driver takes quotes";
-            broken!(case, BuildOptions, status;
-                "the word `{word}` is no option. It follows `{previous}`, so it is probably the rest of that path: \
-                 {advice}");
+            return Some(format!("{} path: {advice}", rest()));
         } else if previous.starts_with("-D") {
-            broken!(case, BuildOptions, status;
-                "the word `{word}` is no option. It follows `{previous}`, so it is probably the rest of that \
-                 definition");
-        } else if REFUSED_OPTIONS.contains(&status) {
-            broken!(case, BuildOptions, status; "the word `{word}` is no option: each starts with `-`");
+            return Some(format!("{} definition", rest()));
+        } else if are_refused {
+            return Some(format!("the word `{word}` is no option: each starts with `-`"));
         }
     }
-    Ok(())
+    None
 }
 
 /// The words of a build's options. A space between quotes, or after a backslash, ends none.
