@@ -42,6 +42,29 @@ static void late_reads(void) {
     }
 }
 
+/* The same, where the program knows of each result only from the end of a later command. */
+static void reads_behind_a_launch(void) {
+    cl_kernel kernel = kernel_of(ADD, "add");
+    buffer = buffer_of(sizeof numbers, count_from(0, numbers, COUNT));
+    SET(kernel, 0, buffer);
+    SET(kernel, 1, (int){1});
+    for (int way = 0; way < 6; way++) {
+        cl_event later;
+        cl_int status = CL_QUEUED;
+        OK(clEnqueueReadBuffer(queue, buffer, CL_FALSE, 0, sizeof results, results, 0, NULL, NULL));
+        OK(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &(size_t){COUNT}, NULL, 0, NULL, &later) | clFlush(queue));
+        if (way == 0) OK(clWaitForEvents(1, &later));
+        while (way == 1 && status != CL_COMPLETE) OK(clGetEventInfo(later, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
+        if (way == 2) OK(clFinish(queue));
+        if (way == 3) OK(clSetEventCallback(later, CL_COMPLETE, take_results, NULL)), sem_wait(&signal_from_other_thread);
+        if (way == 4) number_at(buffer, 0);
+        if (way == 5) EXPECT(clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ, 0, 4, 0, NULL, NULL, NULL));
+        EXPECT(way == 3 || results[0] == way);
+        spoil_results();
+        OK(clReleaseEvent(later));
+    }
+}
+
 /* Data passes from one buffer to another through the host, which never waits in between. */
 static void relay(void) {
     cl_kernel kernel = kernel_of(ADD, "add");
@@ -185,5 +208,5 @@ static void killed(void) {
     raise(SIGKILL);
 }
 
-MAIN(SCENE(late_reads), SCENE(relay), SCENE(read_into_map), SCENE(user_events), SCENE(out_of_order), SCENE(failed_event),
-     SCENE(blocked_thread), SCENE(threads), SCENE(references), SCENE(killed))
+MAIN(SCENE(late_reads), SCENE(reads_behind_a_launch), SCENE(relay), SCENE(read_into_map), SCENE(user_events),
+     SCENE(out_of_order), SCENE(failed_event), SCENE(blocked_thread), SCENE(threads), SCENE(references), SCENE(killed))

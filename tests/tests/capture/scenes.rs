@@ -1,7 +1,7 @@
 //! Programs that use each part of OpenCL replay with the results that they had.
 
 use crate::{Bench, assert_has, replay};
-use clforge_tests::Run;
+use clforge_tests::{Run, built};
 use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 
 /// Each program, its scene, and how many launches and reads that has.
@@ -162,6 +162,15 @@ fn an_event_has_the_references_that_it_has_without_the_tool() {
     let bench = Bench::new();
     let bare = Command::new(bench.program("order")).arg("references").succeed().stdout;
     assert_eq!(bench.capture_all(|command| command.arg(bench.program("order")).arg("references")).0.stdout, bare);
+}
+
+#[test]
+#[ignore = "needs PoCL and ocl-icd's headers"]
+fn a_result_is_taken_in_time_although_its_event_says_that_it_is_still_running() {
+    let (bench, layer) = (Bench::new(), built("-p clforge-idle --example laggard"));
+    let program = bench.program("order");
+    let file = bench.capture(|command| command.arg(program).arg("reads_behind_a_launch").env("OPENCL_LAYERS", layer));
+    assert_has(&replay(&file, &[]).finish().stdout, "launches: 6, reads compared: 8. No difference");
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod host_backed;
 mod notes;
 mod pending;
 mod programs;
+mod progress;
 mod shared_memory;
 mod transfers;
 
@@ -33,6 +34,7 @@ static PROCESS: PerProcess<Process> = PerProcess::new();
 struct Process {
     notes: Notes,
     pending: pending::Pending,
+    later_events: progress::LaterEvents,
     maps: transfers::Maps,
     shared_memory: shared_memory::SharedMemory,
     host_backed: host_backed::HostBacked,
@@ -50,6 +52,7 @@ struct Plan {
     /// Whether a call always lets the program learn that work has ended: it waits, or asks about an event.
     reveals_progress: bool,
     blocking_flag: Option<usize>,
+    evidence: progress::Evidence,
 }
 
 struct Capture {
@@ -67,6 +70,7 @@ impl Default for Capture {
                 is_followed_by_note: treatment.is_followed_by_note(command),
                 reveals_progress: info.has(Role::Waits) || asks_about_event,
                 blocking_flag: info.position(ParamRole::Blocking),
+                evidence: progress::Evidence::of(info),
             }
         };
         Self { log: CallLog::default(), plans: for_each_command(plan) }
@@ -117,7 +121,13 @@ clforge::layer! {
 ///
 /// `theirs` must be a leaked box of the program's callback and its data. OpenCL calls each callback once.
 unsafe extern "system" fn settle_and_call_back(event: cl_event, status: cl_int, theirs: *mut c_void) {
-    if panic::catch_unwind(|| life::unsanitized(|| process().settle())).is_err() {
+    let settle = || {
+        if status == CL_COMPLETE {
+            process().note_complete(event.addr() as u64);
+        }
+        process().settle();
+    };
+    if panic::catch_unwind(|| life::unsanitized(settle)).is_err() {
         life::lose("the tool failed in an event's callback");
     }
     // SAFETY: the box is as required above, and the callback gets what the driver would have given it.
@@ -148,6 +158,7 @@ impl Capture {
             _ => {}
         }
 
+        let before = process.pending.mark();
         self.log.record(next, call);
 
         let is_blocking = plan.blocking_flag.is_some_and(|flag| call.bits(flag) != 0);
@@ -159,6 +170,7 @@ impl Capture {
                 process.notes.obstacle(call.command(), &reason);
             }
             process.follow(next, plan.treatment, call);
+            process.follow_progress(plan.evidence, call, before, is_blocking);
         }
         process.watch_uses(next, call, uses, is_blocking);
         if is_blocking || plan.reveals_progress {

@@ -17,7 +17,7 @@ use std::{
     ptr,
     sync::{
         Mutex,
-        atomic::{AtomicUsize, Ordering::*},
+        atomic::{AtomicU64, AtomicUsize, Ordering::*},
     },
 };
 
@@ -46,9 +46,24 @@ struct HeldEvent {
     event: u64,
 }
 
+/// How many duties have been taken on up to some moment.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mark(u64);
+
+/// What shows that a queue's commands have ended.
+#[derive(PartialEq, Eq)]
+pub enum Proof {
+    Finish,
+    /// It proves nothing of an out-of-order queue.
+    LaterCommand,
+}
+
 struct Queue {
     is_in_order: bool,
-    commands: VecDeque<(HeldEvent, Duty)>,
+    /// Each has the mark of the moment after it was added.
+    commands: VecDeque<(HeldEvent, Duty, Mark)>,
+    /// The commands up to this mark have ended, whatever their events say.
+    ended: Mark,
 }
 
 #[derive(Default)]
@@ -57,10 +72,27 @@ pub struct Pending {
     queues: Mutex<FxHashMap<u64, Queue>>,
     /// How many duties there are, which spares most calls the lock.
     count: AtomicUsize,
+    ever_added: AtomicU64,
     unset_user_events: Mutex<FxHashSet<u64>>,
 }
 
 impl Pending {
+    pub fn is_empty(&self) -> bool {
+        self.count.load(Acquire) == 0
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark(self.ever_added.load(Acquire))
+    }
+
+    pub fn note_ended(&self, queue: u64, up_to: Mark, proof: Proof) {
+        if let Some(queue) = lock(&self.queues).get_mut(&queue)
+            && (queue.is_in_order || proof == Proof::Finish)
+        {
+            queue.ended = queue.ended.max(up_to);
+        }
+    }
+
     pub fn add_user_event(&self, event: u64) {
         lock(&self.unset_user_events).insert(event);
     }
@@ -87,8 +119,8 @@ impl Pending {
         let is_in_order = properties.is_ok_and(|properties| properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0);
         let event = HeldEvent { next: next.keep(), event: event.expose_provenance() as u64 };
         let mut queues = lock(&self.queues);
-        let queue = queues.entry(address).or_insert(Queue { is_in_order, commands: VecDeque::new() });
-        queue.commands.push_back((event, duty));
+        let queue = queues.entry(address).or_insert(Queue { is_in_order, commands: VecDeque::new(), ended: Mark(0) });
+        queue.commands.push_back((event, duty, Mark(self.ever_added.fetch_add(1, AcqRel) + 1)));
         self.count.fetch_add(1, Release);
         Ok(())
     }
@@ -100,7 +132,7 @@ impl Pending {
             return;
         }
         let queues = lock(&self.queues);
-        let ours = queues.values().flat_map(|queue| &queue.commands).filter(|(held, _)| held.event == event).count();
+        let ours = queues.values().flat_map(|queue| &queue.commands).filter(|(held, ..)| held.event == event).count();
         if let Some(count) = memory::word(call.bits(3), size_of::<cl_uint>()) {
             // SAFETY: the driver has just written a `cl_uint` there.
             unsafe { answer.cast::<cl_uint>().write_unaligned(count.saturating_sub(ours as u64) as cl_uint) };
@@ -111,7 +143,7 @@ impl Pending {
 impl Process {
     /// Does the duties of the commands that have ended.
     pub fn settle(&self) {
-        if self.pending.count.load(Acquire) == 0 {
+        if self.pending.is_empty() {
             return;
         }
         // They are released after the lock, since a release can run the program's callbacks.
@@ -119,11 +151,11 @@ impl Process {
         let mut queues = lock(&self.pending.queues);
         queues.retain(|_, queue| {
             let mut index = 0;
-            while let Some((event, _)) = queue.commands.get(index) {
+            while let Some((event, _, mark)) = queue.commands.get(index) {
                 match event.status() {
-                    status @ ..=CL_COMPLETE => {
-                        let Some((event, duty)) = queue.commands.remove(index) else { break };
-                        self.do_duty(duty, status == CL_COMPLETE);
+                    status if status <= CL_COMPLETE || *mark <= queue.ended => {
+                        let Some((event, duty, _)) = queue.commands.remove(index) else { break };
+                        self.do_duty(duty, status >= CL_COMPLETE);
                         ended.push(event);
                     }
                     _ if queue.is_in_order => break,
@@ -147,13 +179,13 @@ impl Process {
 
     /// Drops the duty of a map that is being unmapped, and tells whether it still had one.
     pub fn cancel(&self, map: u64) -> bool {
-        let is_the_map = |(_, duty): &(HeldEvent, Duty)| match *duty {
+        let is_the_map = |(_, duty, _): &(HeldEvent, Duty, Mark)| match *duty {
             Duty::Output { transfer, .. } | Duty::EmptyMap { transfer } => transfer == map,
             _ => false,
         };
         let take = |queue: &mut Queue| queue.commands.remove(queue.commands.iter().rposition(is_the_map)?);
         let taken = lock(&self.pending.queues).values_mut().find_map(take);
-        let Some((_event, duty)) = taken else { return false };
+        let Some((_event, duty, _)) = taken else { return false };
         self.do_duty(duty, false);
         self.pending.count.fetch_sub(1, Release);
         true
@@ -164,7 +196,7 @@ impl Process {
         self.settle();
         let mut unset = lock(&self.pending.unset_user_events);
         unset.remove(&user_event);
-        for (event, duty) in lock(&self.pending.queues).values_mut().flat_map(|queue| &mut queue.commands) {
+        for (event, duty, _) in lock(&self.pending.queues).values_mut().flat_map(|queue| &mut queue.commands) {
             if let Duty::Input(input) = duty
                 && !input.wait_list.iter().any(|event| unset.contains(event))
                 && event.status() > CL_RUNNING
