@@ -42,24 +42,34 @@ static void late_reads(void) {
     }
 }
 
-/* The same, where the program knows of each result only from the end of a later command. */
-static void reads_behind_a_launch(void) {
+static void CL_CALLBACK wake(cl_event event, cl_int status, void *data) { sem_post(&signal_from_other_thread); }
+
+/* The same behind the layer `old_mesa`. The program never asks for a read's own status, and mostly knows only of the
+ * end of a later command. */
+static void reads_on_old_mesa(void) {
     cl_kernel kernel = kernel_of(ADD, "add");
+    cl_event gate = clCreateUserEvent(context, NULL);
     buffer = buffer_of(sizeof numbers, count_from(0, numbers, COUNT));
     SET(kernel, 0, buffer);
     SET(kernel, 1, (int){1});
-    for (int way = 0; way < 6; way++) {
-        cl_event later;
-        cl_int status = CL_QUEUED;
-        OK(clEnqueueReadBuffer(queue, buffer, CL_FALSE, 0, sizeof results, results, 0, NULL, NULL));
-        OK(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &(size_t){COUNT}, NULL, 0, NULL, &later) | clFlush(queue));
-        if (way == 0) OK(clWaitForEvents(1, &later));
-        while (way == 1 && status != CL_COMPLETE) OK(clGetEventInfo(later, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
-        if (way == 2) OK(clFinish(queue));
-        if (way == 3) OK(clSetEventCallback(later, CL_COMPLETE, take_results, NULL)), sem_wait(&signal_from_other_thread);
+    for (int way = 0; way < 7; way++) {
+        cl_event own, later;
+        cl_int status = CL_QUEUED, is_last = way == 6;
+        OK(clEnqueueReadBuffer(queue, buffer, CL_FALSE, 0, sizeof results, results, is_last, is_last ? &gate : NULL, is_last ? &own : NULL));
+        OK(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &(size_t){COUNT}, NULL, 0, NULL, &later));
+        OK(way == 0 ? clFinish(queue) : clFlush(queue));
+        if (way == 1) OK(clWaitForEvents(1, &later));
+        while (way == 2 && status != CL_COMPLETE) OK(clGetEventInfo(later, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
+        if (way == 3) OK(clSetEventCallback(later, CL_COMPLETE, wake, NULL)), sem_wait(&signal_from_other_thread);
         if (way == 4) number_at(buffer, 0);
         if (way == 5) EXPECT(clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ, 0, 4, 0, NULL, NULL, NULL));
-        EXPECT(way == 3 || results[0] == way);
+        if (is_last) {
+            OK(clFinish(queue));
+            OK(clSetEventCallback(own, CL_COMPLETE, wake, NULL));
+            OK(clSetUserEventStatus(gate, CL_COMPLETE));
+            sem_wait(&signal_from_other_thread);
+        }
+        EXPECT(results[0] == way);
         spoil_results();
         OK(clReleaseEvent(later));
     }
@@ -208,5 +218,5 @@ static void killed(void) {
     raise(SIGKILL);
 }
 
-MAIN(SCENE(late_reads), SCENE(reads_behind_a_launch), SCENE(relay), SCENE(read_into_map), SCENE(user_events),
+MAIN(SCENE(late_reads), SCENE(reads_on_old_mesa), SCENE(relay), SCENE(read_into_map), SCENE(user_events),
      SCENE(out_of_order), SCENE(failed_event), SCENE(blocked_thread), SCENE(threads), SCENE(references), SCENE(killed))

@@ -166,11 +166,11 @@ fn an_event_has_the_references_that_it_has_without_the_tool() {
 
 #[test]
 #[ignore = "needs PoCL and ocl-icd's headers"]
-fn a_result_is_taken_in_time_although_its_event_says_that_it_is_still_running() {
-    let (bench, layer) = (Bench::new(), built("-p clforge-idle --example laggard"));
+fn a_result_is_taken_in_time_although_its_event_lags_or_cannot_be_asked() {
+    let (bench, layer) = (Bench::new(), built("-p clforge-idle --example old_mesa"));
     let program = bench.program("order");
-    let file = bench.capture(|command| command.arg(program).arg("reads_behind_a_launch").env("OPENCL_LAYERS", layer));
-    assert_has(&replay(&file, &[]).finish().stdout, "launches: 6, reads compared: 8. No difference");
+    let file = bench.capture(|command| command.arg(program).arg("reads_on_old_mesa").env("OPENCL_LAYERS", layer));
+    assert_has(&replay(&file, &[]).finish().stdout, "launches: 7, reads compared: 9. No difference");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! Host memory is read after its call has succeeded, when the driver has accepted its pointer and its size. Nothing
 //! here waits, so a program that works without the layer cannot hang under it.
 
+mod held_event;
 mod host_backed;
 mod notes;
 mod pending;
@@ -34,6 +35,7 @@ static PROCESS: PerProcess<Process> = PerProcess::new();
 struct Process {
     notes: Notes,
     pending: pending::Pending,
+    callbacks: held_event::Callbacks,
     later_events: progress::LaterEvents,
     maps: transfers::Maps,
     shared_memory: shared_memory::SharedMemory,
@@ -122,10 +124,11 @@ clforge::layer! {
 /// `theirs` must be a leaked box of the program's callback and its data. OpenCL calls each callback once.
 unsafe extern "system" fn settle_and_call_back(event: cl_event, status: cl_int, theirs: *mut c_void) {
     let settle = || {
+        let (process, event) = (process(), event.addr() as u64);
         if status == CL_COMPLETE {
-            process().note_complete(event.addr() as u64);
+            process.note_complete(event);
         }
-        process().settle();
+        process.callbacks.during(event, status, || process.settle());
     };
     if panic::catch_unwind(|| life::unsanitized(settle)).is_err() {
         life::lose("the tool failed in an event's callback");

@@ -3,7 +3,7 @@
 //! A program can only learn that work has ended from a wait, a blocking call, a query of an event or a callback.
 //! The layer sees each of those first, and records the results that are there by then, before the program can touch them.
 
-use crate::{Process, host_backed::Use, notes::Snapshot, pointer};
+use crate::{Process, held_event::HeldEvent, host_backed::Use, notes::Snapshot, pointer};
 use clforge::{
     layer::{Call, Next},
     query,
@@ -16,7 +16,7 @@ use std::{
     collections::VecDeque,
     ptr,
     sync::{
-        Mutex,
+        Arc, Mutex,
         atomic::{AtomicU64, AtomicUsize, Ordering::*},
     },
 };
@@ -40,12 +40,6 @@ pub struct LateInput {
     pub wait_list: Vec<u64>,
 }
 
-/// A reference of ours to an event.
-struct HeldEvent {
-    next: &'static Next,
-    event: u64,
-}
-
 /// How many duties have been taken on up to some moment.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Mark(u64);
@@ -58,12 +52,32 @@ pub enum Proof {
     LaterCommand,
 }
 
+struct Watched {
+    event: Arc<HeldEvent>,
+    duty: Duty,
+    /// That of the moment after it was added.
+    mark: Mark,
+}
+
+/// What it takes to ask about a command without the lock.
+struct Candidate {
+    event: Arc<HeldEvent>,
+    mark: Mark,
+    is_known_to_have_ended: bool,
+    is_in_order: bool,
+}
+
 struct Queue {
     is_in_order: bool,
-    /// Each has the mark of the moment after it was added.
-    commands: VecDeque<(HeldEvent, Duty, Mark)>,
-    /// The commands up to this mark have ended, whatever their events say.
+    commands: VecDeque<Watched>,
+    /// The commands up to this mark have ended, even if their events do not say so yet.
     ended: Mark,
+}
+
+impl Queue {
+    fn index_of(&self, mark: Mark) -> Option<usize> {
+        self.commands.binary_search_by_key(&mark, |command| command.mark).ok()
+    }
 }
 
 #[derive(Default)]
@@ -93,6 +107,29 @@ impl Pending {
         }
     }
 
+    /// A queue's first command after a mark.
+    fn candidate(&self, address: u64, after: Mark) -> Option<Candidate> {
+        let queues = lock(&self.queues);
+        let &Queue { ref commands, ended, is_in_order } = queues.get(&address)?;
+        let &Watched { ref event, mark, .. } =
+            commands.get(commands.partition_point(|command| command.mark <= after))?;
+        Some(Candidate { event: event.clone(), mark, is_known_to_have_ended: mark <= ended, is_in_order })
+    }
+
+    /// Notes that a user event is about to be set, and gives the writes that then have no unset one in their wait lists.
+    fn writes_let_go_by(&self, user_event: u64) -> Vec<(u64, Mark, Arc<HeldEvent>)> {
+        let (mut unset, mut writes) = (lock(&self.unset_user_events), Vec::new());
+        unset.remove(&user_event);
+        for (&address, queue) in lock(&self.queues).iter() {
+            for Watched { event, duty, mark } in &queue.commands {
+                if matches!(duty, Duty::Input(input) if !input.wait_list.iter().any(|event| unset.contains(event))) {
+                    writes.push((address, *mark, event.clone()));
+                }
+            }
+        }
+        writes
+    }
+
     pub fn add_user_event(&self, event: u64) {
         lock(&self.unset_user_events).insert(event);
     }
@@ -117,10 +154,10 @@ impl Pending {
         });
         clforge::Error::check(status).map_err(|error| format!("its end cannot be watched: {error}"))?;
         let is_in_order = properties.is_ok_and(|properties| properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0);
-        let event = HeldEvent { next: next.keep(), event: event.expose_provenance() as u64 };
+        let event = Arc::new(HeldEvent { next: next.keep(), event: event.expose_provenance() as u64 });
         let mut queues = lock(&self.queues);
         let queue = queues.entry(address).or_insert(Queue { is_in_order, commands: VecDeque::new(), ended: Mark(0) });
-        queue.commands.push_back((event, duty, Mark(self.ever_added.fetch_add(1, AcqRel) + 1)));
+        queue.commands.push_back(Watched { event, duty, mark: Mark(self.ever_added.fetch_add(1, AcqRel) + 1) });
         self.count.fetch_add(1, Release);
         Ok(())
     }
@@ -132,7 +169,7 @@ impl Pending {
             return;
         }
         let queues = lock(&self.queues);
-        let ours = queues.values().flat_map(|queue| &queue.commands).filter(|(held, ..)| held.event == event).count();
+        let ours = queues.values().flat_map(|queue| &queue.commands).filter(|it| it.event.event == event).count();
         if let Some(count) = memory::word(call.bits(3), size_of::<cl_uint>()) {
             // SAFETY: the driver has just written a `cl_uint` there.
             unsafe { answer.cast::<cl_uint>().write_unaligned(count.saturating_sub(ours as u64) as cl_uint) };
@@ -146,26 +183,36 @@ impl Process {
         if self.pending.is_empty() {
             return;
         }
-        // They are released after the lock, since a release can run the program's callbacks.
-        let mut ended = Vec::new();
-        let mut queues = lock(&self.pending.queues);
-        queues.retain(|_, queue| {
-            let mut index = 0;
-            while let Some((event, _, mark)) = queue.commands.get(index) {
-                match event.status() {
-                    status if status <= CL_COMPLETE || *mark <= queue.ended => {
-                        let Some((event, duty, _)) = queue.commands.remove(index) else { break };
-                        self.do_duty(duty, status >= CL_COMPLETE);
-                        ended.push(event);
-                    }
-                    _ if queue.is_in_order => break,
-                    _ => index += 1,
+        let addresses: Vec<_> = lock(&self.pending.queues).keys().copied().collect();
+        for address in addresses {
+            let mut after = Mark(0);
+            while let Some(Candidate { event, mark, is_known_to_have_ended, is_in_order }) =
+                self.pending.candidate(address, after)
+            {
+                let status = event.status(&self.callbacks);
+                // After a `clFlush`, the `clFinish` of Mesa's rusticl 22 does not wait, and the command is then still queued.
+                if status <= CL_COMPLETE || is_known_to_have_ended && status < CL_QUEUED {
+                    self.finish(address, mark, status >= CL_COMPLETE);
+                } else if is_in_order {
+                    break;
                 }
+                after = mark;
             }
-            !queue.commands.is_empty()
-        });
-        self.pending.count.fetch_sub(ended.len(), Release);
-        drop(queues);
+        }
+    }
+
+    /// Does a duty, and tells whether it was still to do. The caller must hold its event, since to release that under the lock could run
+    /// the program's callbacks.
+    fn finish(&self, address: u64, mark: Mark, has_succeeded: bool) -> bool {
+        let mut queues = lock(&self.pending.queues);
+        let Some(queue) = queues.get_mut(&address) else { return false };
+        let Some(command) = queue.index_of(mark).and_then(|index| queue.commands.remove(index)) else { return false };
+        if queue.commands.is_empty() {
+            queues.remove(&address);
+        }
+        self.do_duty(command.duty, has_succeeded);
+        self.pending.count.fetch_sub(1, Release);
+        true
     }
 
     fn do_duty(&self, duty: Duty, has_succeeded: bool) {
@@ -179,27 +226,24 @@ impl Process {
 
     /// Drops the duty of a map that is being unmapped, and tells whether it still had one.
     pub fn cancel(&self, map: u64) -> bool {
-        let is_the_map = |(_, duty, _): &(HeldEvent, Duty, Mark)| match *duty {
+        let is_the_map = |command: &&Watched| match command.duty {
             Duty::Output { transfer, .. } | Duty::EmptyMap { transfer } => transfer == map,
             _ => false,
         };
-        let take = |queue: &mut Queue| queue.commands.remove(queue.commands.iter().rposition(is_the_map)?);
-        let taken = lock(&self.pending.queues).values_mut().find_map(take);
-        let Some((_event, duty, _)) = taken else { return false };
-        self.do_duty(duty, false);
-        self.pending.count.fetch_sub(1, Release);
-        true
+        let found = lock(&self.pending.queues).iter().find_map(|(&address, queue)| {
+            queue.commands.iter().rfind(is_the_map).map(|command| (address, command.mark, command.event.clone()))
+        });
+        found.is_some_and(|(address, mark, _event)| self.finish(address, mark, false))
     }
 
     /// A program may fill a write's memory after the call, as long as a user event holds the write back.
     pub fn note_late_inputs(&self, user_event: u64) {
         self.settle();
-        let mut unset = lock(&self.pending.unset_user_events);
-        unset.remove(&user_event);
-        for (event, duty, _) in lock(&self.pending.queues).values_mut().flat_map(|queue| &mut queue.commands) {
-            if let Duty::Input(input) = duty
-                && !input.wait_list.iter().any(|event| unset.contains(event))
-                && event.status() > CL_RUNNING
+        for (address, mark, event) in self.pending.writes_let_go_by(user_event) {
+            if event.status(&self.callbacks) > CL_RUNNING
+                && let Some(queue) = lock(&self.pending.queues).get_mut(&address)
+                && let Some(index) = queue.index_of(mark)
+                && let Duty::Input(input) = &mut queue.commands[index].duty
                 && let Ok(snapshot) = self.snapshot_of_input(input.span)
                 && snapshot != input.snapshot
             {
@@ -207,22 +251,5 @@ impl Process {
                 input.snapshot = snapshot;
             }
         }
-    }
-}
-
-impl HeldEvent {
-    /// An event that cannot be asked counts as failed.
-    fn status(&self) -> cl_int {
-        // SAFETY: we hold a reference to the event.
-        let answer =
-            unsafe { queries::answer(self.next, pointer(self.event), query::CL_EVENT_COMMAND_EXECUTION_STATUS) };
-        answer.unwrap_or(CL_INVALID_EVENT)
-    }
-}
-
-impl Drop for HeldEvent {
-    fn drop(&mut self) {
-        // SAFETY: this is the reference that we took.
-        life::own_calls(|| unsafe { self.next.clReleaseEvent(pointer(self.event)) });
     }
 }

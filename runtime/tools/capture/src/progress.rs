@@ -1,6 +1,6 @@
 //! What the end of one command proves about those before it.
 //!
-//! An event's status is not enough to tell that a read has ended. With Mesa's rusticl 22 it can still be `CL_RUNNING` after
+//! An event's status is not enough to tell that a read has ended. With Mesa's rusticl 22 it can still be `CL_SUBMITTED` after
 //! `clFinish` has returned, and the program has then begun to change the result.
 
 use crate::{
