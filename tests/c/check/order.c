@@ -90,6 +90,15 @@ CASE(kernel_that_may_only_read) {
     download(second, a, host, CL_TRUE, NULL);
 }
 
+/* Repeats are counted, and a warning does not hide an error at the same places. */
+CASE(races_in_a_loop) {
+    for (volatile int round = 0; round < 7; round++) {
+        launch(first, round < 3 ? "vague" : "fill", a, NULL, NULL, NULL);
+        download(second, a, host, CL_TRUE, NULL);
+        OK(clFinish(first));
+    }
+}
+
 CASE(kernels_that_share_out_a_buffer) {
     cl_kernel kernel = clCreateKernel(program, "share", NULL);
     OK(clSetKernelArg(kernel, 0, sizeof a, &a));
@@ -302,7 +311,7 @@ int main(void) {
     return run_all((void (*const[])(void)){
         read_on_another_queue, flush_is_no_order, out_of_order, marker_is_no_barrier, waits_for_an_older_event,
         both_behind_one_user_event, overtakes_its_input, consumer_enqueued_first, sub_buffer_and_parent,
-        kernel_that_may_only_read, kernels_that_share_out_a_buffer, rectangles_that_meet,
+        kernel_that_may_only_read, races_in_a_loop, kernels_that_share_out_a_buffer, rectangles_that_meet,
         fine_rectangles_side_by_side, image_regions_that_meet, fine_image_regions_apart,
         fine_ranges_and_sub_buffers_apart, fine_only_reads, fine_events_through_a_third_queue,
         fine_barrier_and_marker, fine_finish_and_blocking_call, fine_wait, fine_polled_status, fine_callback,

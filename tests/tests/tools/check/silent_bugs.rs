@@ -38,6 +38,8 @@ fn commands_with_no_order_and_uses_of_mapped_memory() {
         "consumer_enqueued_first warning overtaken-command",
         "sub_buffer_and_parent error unordered-commands",
         "kernel_that_may_only_read warning unordered-commands",
+        "races_in_a_loop warning unordered-commands",
+        "races_in_a_loop error unordered-commands",
         "kernels_that_share_out_a_buffer warning unordered-commands",
         "rectangles_that_meet error unordered-commands",
         "image_regions_that_meet error unordered-commands",
@@ -60,11 +62,8 @@ fn commands_with_no_order_and_uses_of_mapped_memory() {
         "reads_what_is_write_only warning read-of-write-only",
     ];
     let both = "  first: kernel `fill` on queue#1, which writes buffer#1\n  then:  clEnqueueReadBuffer on queue#2, which reads buffer#1\n";
-    finds_exactly(
-        "order",
-        &expected,
-        &[both, "  the first was enqueued by clEnqueueNDRangeKernel\n      at enqueue ("],
-    );
+    let first = "  the first was enqueued by clEnqueueNDRangeKernel\n      at enqueue (";
+    finds_exactly("order", &expected, &[both, first, "between them (3 times)\n", "between them (4 times)\n"]);
 }
 
 #[test]

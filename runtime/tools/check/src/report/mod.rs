@@ -10,7 +10,12 @@ use clforge_findings::{Finding, Record, Shown, VERSION, without_numbers};
 use clforge_support::{at_thread_end, life, lock, output::Output};
 pub use counters::{Counters, Id};
 use rustc_hash::FxHashMap;
-use std::{mem::ManuallyDrop, ptr, sync::Mutex};
+use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
+    mem::ManuallyDrop,
+    ptr,
+    sync::Mutex,
+};
 use unwinding::{KnownStacks, RawFrame};
 
 /// The most frames of the program that a place has.
@@ -46,6 +51,8 @@ pub struct Report {
 struct Written {
     places: FxHashMap<(Command, Vec<usize>), Place>,
     findings: FxHashMap<FindingKey, Option<Id>>,
+    /// The counters of [`Report::add_frequent`], by a hash of their causes.
+    frequent: FxHashMap<u64, Id>,
 }
 
 /// A finding's wording, when it is shown, its place, and the first place that it relates to.
@@ -121,6 +128,22 @@ impl Report {
         if let Some(id) = self.counter_for(finding, Shown::Always) {
             self.counters.happen(id);
         }
+    }
+
+    /// The same for a finding that a working program may have in every turn of a loop. To word one takes as long as several
+    /// launches, so a repeat is recognised by its `cause`, which must have all that decides its places and its severity.
+    #[cold]
+    pub fn add_frequent(&self, cause: impl Hash, finding: impl FnOnce() -> Finding) {
+        let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(cause);
+        let known = lock(&self.written).frequent.get(&key).copied();
+        let Some(id) = known.or_else(|| self.counter_for(finding(), Shown::Always)) else { return };
+        if known.is_none() {
+            let frequent = &mut lock(&self.written).frequent;
+            if frequent.len() < counters::CAPACITY as usize {
+                frequent.insert(key, id);
+            }
+        }
+        self.counters.happen(id);
     }
 
     /// The counter of a finding, which is written if it is new.

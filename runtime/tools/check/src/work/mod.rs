@@ -38,12 +38,12 @@ pub use order::{Point, Queue};
 pub use plan::{Job, WorkPlan};
 pub use schedule::Schedule;
 pub use shared::Shared;
-use std::fmt;
+use std::{fmt, hash::Hash};
 use uses::Share;
 use waits::{Wait, Waiter};
 
 /// What a command does.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 enum Label {
     Kernel(&'static String),
     Command(Command),
@@ -60,6 +60,11 @@ pub struct Work {
 impl Work {
     fn kernel(self) -> Option<&'static str> {
         if let Label::Kernel(name) = self.label { Some(name) } else { None }
+    }
+
+    /// What a finding's words say of it, numbers aside, and its place.
+    fn identity(self) -> impl Hash {
+        (self.label, self.place)
     }
 
     fn is_map_or_unmap(self) -> bool {

@@ -196,7 +196,7 @@ impl Uses {
     pub fn settle_unordered(&mut self, order: &Order, report: &Report) {
         let is_free = |pair: &mut [Use; 2]| !order.may_be_held_back(&[pair[0].point, pair[1].point]);
         for [earlier, later] in self.undecided.extract_if(.., is_free) {
-            report.add(race(&earlier, &later));
+            report_race(report, &earlier, &later);
         }
     }
 }
@@ -212,7 +212,7 @@ fn add_among_others(uses: &mut Vec<Use>, undecided: &mut Vec<[Use; 2]>, order: &
         }
         if !order.runs_after(new.point, old.point) {
             if !order.may_be_held_back(&[old.point, new.point]) {
-                report.add(race(old, &new));
+                report_race(report, old, &new);
             } else if undecided.len() < MAX_UNDECIDED {
                 undecided.push([old.clone(), new.clone()]);
             }
@@ -283,6 +283,13 @@ fn conflict(kind: Kind, title: String, advice: &str, doubt: Option<&str>, earlie
 }
 
 #[cold]
+fn report_race(report: &Report, earlier: &Use, later: &Use) {
+    let uses = [earlier, later].map(|it| (it.work.identity(), it.target.access as u8));
+    let is_one_queue = earlier.work.queue_number == later.work.queue_number;
+    let cause = (Kind::UnorderedCommands, uses, is_one_queue, doubt(earlier, later).map(str::as_ptr));
+    report.add_frequent(cause, || race(earlier, later));
+}
+
 fn race(earlier: &Use, later: &Use) -> Finding {
     let (queues, advice) = match earlier.work.queue_number == later.work.queue_number {
         true => (
