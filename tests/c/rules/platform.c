@@ -161,11 +161,20 @@ static void events(void) {
     ACCEPTED(clGetEventProfilingInfo(waiting, CL_PROFILING_COMMAND_END, 8, host, NULL));
 }
 
+static void released_context(void) {
+    cl_context released = made(clCreateContext(NULL, 1, &device, NULL, NULL, NULL));
+    made(clCreateCommandQueue(released, device, 0, NULL));
+    clReleaseContext(released);
+    REFUSED("released-object", "has released its last reference to context#", clRetainContext(released));
+    NEARLY(clRetainContext(context));
+}
+
 int main(void) {
     start();
     queries();
     contexts_and_queues();
     partitions();
     events();
+    released_context();
     finish();
 }

@@ -16,6 +16,7 @@ use clforge::sys::{
 fn diagnoses<O: Objects>() -> impl IntoIterator<Item = fn(&Case<O>) -> Checked> {
     [
         handles::diagnose_unknown_handles,
+        handles::diagnose_released_object,
         handles::diagnose_mixed_contexts,
         handles::diagnose_foreign_devices,
         handles::diagnose_device_queue,

@@ -49,6 +49,9 @@ pub unsafe trait Objects {
     /// What the object with this handle is called, such as `buffer#1`.
     fn name(&self, address: u64) -> Option<String>;
 
+    /// Whether the program has released every reference that it had to the object with this handle.
+    fn is_released(&self, address: u64) -> bool;
+
     /// The bytes of the live block of shared memory that has this address, or ends there.
     fn shared_block(&self, address: u64) -> Option<Range<u64>>;
 

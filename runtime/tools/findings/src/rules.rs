@@ -15,6 +15,7 @@ kinds! {
     NullArgument "null-argument" "an argument that must be given is null",
     UnreadableArgument "unreadable-argument" "an argument points to memory that cannot be read",
     UnknownHandle "unknown-handle" "a handle is not one that OpenCL gave out",
+    ReleasedObject "released-object" "the driver refuses an object that the program has released, although another keeps it alive",
     WrongObject "wrong-object" "an object is of the wrong sort, such as an image for a buffer",
     ListCount "list-count" "a list and its count disagree",
     InvalidValue "invalid-value" "a number is not one that the parameter takes",

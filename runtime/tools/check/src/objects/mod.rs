@@ -78,6 +78,10 @@ unsafe impl Objects for Inspection<'_> {
         self.name_of(address)
     }
 
+    fn is_released(&self, address: u64) -> bool {
+        self.object(address).is_some_and(|object| object.references() == 0)
+    }
+
     fn shared_block(&self, address: u64) -> Option<Range<u64>> {
         lock(&self.schedule).host.shared.block_at(address)
     }

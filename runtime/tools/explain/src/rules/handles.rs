@@ -87,6 +87,22 @@ pub fn diagnose_unknown_handles(case: &Case<impl Objects>) -> Checked {
     Ok(())
 }
 
+/// Intel's runtime refuses a context after the program's last release, even while one of its queues lives.
+pub fn diagnose_released_object(case: &Case<impl Objects>) -> Checked {
+    for param in HandleParam::all(case.info()).filter(|param| param.count.is_none()) {
+        let address = case.bits(param.position);
+        if let Some(status) = case.failed_with(&[param.kind.invalid()])
+            && case.objects.sees_all()
+            && case.objects.is_released(address)
+        {
+            broken!(case, ReleasedObject, status;
+                "the program has released its last reference to {}. Some drivers then refuse it, even if other objects \
+                 keep it alive: hold a reference for as long as it is used", case.name(address));
+        }
+    }
+    Ok(())
+}
+
 /// What a sentence calls an object of this type.
 pub fn noun_of(kind: Handle) -> &'static str {
     if kind == Handle::cl_mem { "memory object" } else { kind.noun() }
