@@ -29,41 +29,7 @@ static void launch_after(void *(*work)(void *), cl_mem *theirs, int sets_again) 
     OK(clReleaseKernel(shared));
 }
 
-static pthread_barrier_t both_are_here;
-
-static void *launch_and_live_on(void *memory) {
-    set_and_launch(memory);
-    for (int step = 0; step < 2; step++) pthread_barrier_wait(&both_are_here);
-    return NULL;
-}
-
-CASE(argument_replaced) {
-    pthread_t thread;
-    pthread_barrier_init(&both_are_here, NULL, 2);
-    shared = clCreateKernel(program, "fill", NULL);
-    only_set(&a);
-    pthread_create(&thread, NULL, launch_and_live_on, &b);
-    pthread_barrier_wait(&both_are_here);
-    enqueue(first, shared, NULL, NULL);
-    pthread_barrier_wait(&both_are_here);
-    pthread_join(thread, NULL);
-    OK(clReleaseKernel(shared));
-}
-
-CASE(argument_replaced_by_a_joined_helper) { launch_after(set_and_launch, &b, 0); }
-
-static void *make_kernel(void *unused) { return shared = clCreateKernel(program, "fill", NULL); }
-
-/* This thread has not made the kernel, so the other one is its peer, and that one's end excuses nothing. */
-CASE(argument_replaced_by_a_peer_that_has_ended) {
-    pthread_t maker;
-    pthread_create(&maker, NULL, make_kernel, NULL), pthread_join(maker, NULL);
-    only_set(&a);
-    on_another_thread(set_and_launch, &b);
-    enqueue(first, shared, NULL, NULL);
-    OK(clReleaseKernel(shared));
-}
-
+CASE(argument_replaced) { launch_after(set_and_launch, &b, 0); }
 CASE(fine_argument_set_again) { launch_after(set_and_launch, &b, 1); }
 CASE(fine_argument_replaced_by_the_same) { launch_after(set_and_launch, &a, 0); }
 CASE(fine_argument_prepared_by_a_helper) { launch_after(only_set, &b, 0); }
@@ -137,8 +103,7 @@ CASE(fine_context_used_in_a_buffers_destructor) {
 
 int main(void) {
     return run_all((void (*const[])(void)){
-        argument_replaced, argument_replaced_by_a_joined_helper, argument_replaced_by_a_peer_that_has_ended,
-        fine_argument_set_again, fine_argument_replaced_by_the_same,
+        argument_replaced, fine_argument_set_again, fine_argument_replaced_by_the_same,
         fine_argument_prepared_by_a_helper, fine_kernel_under_a_lock, fine_number_that_equals_a_handle,
         fine_retained_in_the_links_callback, fine_context_used_in_a_buffers_destructor, NULL});
 }

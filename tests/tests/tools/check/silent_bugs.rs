@@ -129,12 +129,7 @@ fn a_wait_for_a_command_that_was_not_flushed() {
 #[ignore = "needs a C compiler, ocl-icd-opencl-dev, PoCL, and Intel's CPU runtime in CLFORGE_INTEL_ICD"]
 fn a_kernel_that_threads_share_but_no_object_that_only_seems_misused() {
     let title = "thread 1 launched kernel `fill` after thread 2 had replaced the argument 0 that thread 1 set (buffer#1 by buffer#2)";
-    let expected = [
-        "argument_replaced error kernel-shared-by-threads",
-        "argument_replaced_by_a_joined_helper warning kernel-shared-by-threads",
-        "argument_replaced_by_a_peer_that_has_ended error kernel-shared-by-threads",
-    ];
-    finds_exactly("sharing", &expected, &[title]);
+    finds_exactly("sharing", &["argument_replaced error kernel-shared-by-threads"], &[title]);
 }
 
 #[test]

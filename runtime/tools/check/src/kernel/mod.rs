@@ -35,8 +35,6 @@ pub struct Kernel {
     /// Without it no rule applies to the kernel, but its arguments are still followed.
     function: Option<Arc<Function>>,
     pub arguments: Box<[Argument]>,
-    /// The [`threads::identity`] of the thread that made it.
-    maker: usize,
     /// The [`Replacements::summary`], which spares nearly every call the lock.
     replaced: AtomicU64,
     replacements: Mutex<Replacements>,
@@ -73,7 +71,7 @@ impl Kernel {
             }
         }
         if self.replaced.load(Relaxed) != 0 {
-            self.with_replacements(|all| all.note_launch(report, self.name, self.maker, place));
+            self.with_replacements(|all| all.note_launch(report, self.name, threads::current(), place));
         }
         numbers as u32
     }
@@ -108,8 +106,7 @@ impl Inspection<'_> {
         for (argument, original) in arguments.iter().zip(source.iter().flat_map(|source| &source.arguments)) {
             argument.set(original.get());
         }
-        let maker = threads::identity();
-        Kernel { handle, name, function, arguments, maker, replaced: 0.into(), replacements: Mutex::default() }
+        Kernel { handle, name, function, arguments, replaced: 0.into(), replacements: Mutex::default() }
     }
 
     /// What an argument is set to if the driver accepts this value. The handle of a released object stops the call.
@@ -162,7 +159,6 @@ impl Inspection<'_> {
                 index,
                 first_thread,
                 second_thread,
-                second_threads_life: threads::life(),
                 change,
                 place,
                 first_launch,
