@@ -5,8 +5,9 @@
 
 use clforge::{loading::Module, sys::*};
 use std::{
-    env, fs,
+    env, fs, hint,
     ptr::{null, null_mut},
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
     thread,
     time::Instant,
 };
@@ -147,10 +148,21 @@ impl Scene<'_> {
 
     /// Two threads retain one buffer, set it as an argument, launch and release it.
     fn time_on_threads(&self) -> f64 {
+        let arrivals = AtomicU32::new(0);
         let work = || {
             let (cl, scene) = (self.cl, self.with_own_queue());
+            // Without this, the best batch would be one in which the other thread did not run.
+            let meet_other_thread = || {
+                let both = (arrivals.fetch_add(1, Relaxed) / 2 + 1) * 2;
+                while arrivals.load(Relaxed) < both {
+                    hint::spin_loop();
+                }
+            };
             // SAFETY: see above.
-            scene.time(|_| unsafe {
+            scene.time(|turn| unsafe {
+                if turn == 0 {
+                    meet_other_thread();
+                }
                 cl.clRetainMemObject(scene.buffer)
                     | scene.set(0, scene.buffer)
                     | scene.launch(&[], None)
