@@ -42,7 +42,7 @@ pub struct Flushes {
     polled: Option<Polled>,
     /// Each counter stays open until its command is flushed or has ended, so that the command can tell of a hang.
     watched: Vec<(Point, Id)>,
-    counters: FxHashMap<(Place, u32), Option<Id>>,
+    counters: FxHashMap<Place, Option<Id>>,
 }
 
 impl Flushes {
@@ -101,7 +101,7 @@ impl Flushes {
     /// Notes that the program waits for a command from `place`, if that needs a flush.
     pub fn watch(&mut self, order: &Order, report: &Report, point: Point, watch: Watch, place: Place) {
         let Some(queue_number) = self.unflushed_queue(order, &[point]) else { return };
-        let counter = *self.counters.entry((place, queue_number)).or_insert_with(|| {
+        let counter = *self.counters.entry(place).or_insert_with(|| {
             let (finding, shown) = match watch {
                 Watch::Polling => (unflushed("the program polls an event that", queue_number), Shown::Always),
                 // To flush a moment later is the usual way.

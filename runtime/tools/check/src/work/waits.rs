@@ -17,8 +17,8 @@ use rustc_hash::FxHashMap;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Awaited {
     UserEvent(UserEvent),
-    /// A flush of the queue with this number.
-    Flush(u32),
+    /// A flush. The queue is no part of it, since a program may make any number of those.
+    Flush,
     /// A launch, by the address of its kernel's name.
     Launch(usize, Place),
     /// Other commands, with the place of one if it has an event in the wait list.
@@ -158,10 +158,10 @@ fn counter_for(
 ) -> Option<(Awaited, Id)> {
     /// The launch that explains a wait is nearly always the last command, or close to it.
     const STEPS_TO_A_LAUNCH: usize = 16;
-    let (mut launch, mut is_unfinished) = (None, false);
+    let (mut launch, mut is_unfinished, unflushed) = (None, false, flushes.unflushed_queue(order, points));
     let awaited = match order.gate(points, SEARCH_STEPS) {
         Some(user_event) => Awaited::UserEvent(user_event),
-        None if let Some(queue_number) = flushes.unflushed_queue(order, points) => Awaited::Flush(queue_number),
+        None if unflushed.is_some() => Awaited::Flush,
         None => {
             let search = order.search(points, 0, STEPS_TO_A_LAUNCH, |point, lane| {
                 is_unfinished = true;
@@ -175,12 +175,19 @@ fn counter_for(
             }
         }
     };
-    let counter = counters.entry((waiter.place, awaited)).or_insert_with(|| describe(report, waiter, awaited, launch));
+    let counter =
+        counters.entry((waiter.place, awaited)).or_insert_with(|| describe(report, waiter, awaited, launch, unflushed));
     Some((awaited, (*counter)?))
 }
 
 #[cold]
-fn describe(report: &Report, waiter: Waiter, awaited: Awaited, launch: Option<Work>) -> Option<Id> {
+fn describe(
+    report: &Report,
+    waiter: Waiter,
+    awaited: Awaited,
+    launch: Option<Work>,
+    unflushed: Option<u32>,
+) -> Option<Id> {
     let command = waiter.command.name();
     let long_wait =
         |what: &str| Finding::new(Kind::LongWait, Severity::Note, format!("{command} waits for {what}"), String::new());
@@ -203,7 +210,7 @@ fn describe(report: &Report, waiter: Waiter, awaited: Awaited, launch: Option<Wo
                 Shown::IfLong,
             )
         }
-        (Awaited::Flush(queue_number), _) => (flushes::unflushed(command, queue_number), Shown::Always),
+        (Awaited::Flush, _) => (flushes::unflushed(command, unflushed?), Shown::Always),
         (Awaited::Launch(_, place), Some(launch)) => {
             (long_wait(&format!("{launch}, or a command near it")).see("the kernel was launched", place), Shown::IfLong)
         }
