@@ -150,7 +150,12 @@ impl Capture {
         let (mut unmapped, mut includes, mut uses) = (None, Ok(()), Vec::new());
         match plan.treatment {
             Treatment::Build => includes = programs::note_source(&process.notes, next, &copy_of(call)),
-            Treatment::SetUserEvent => process.note_late_inputs(call.bits(0)),
+            Treatment::SetUserEvent => {
+                if call.bits(1) as cl_int != CL_COMPLETE {
+                    process.later_events.forget();
+                }
+                process.note_late_inputs(call.bits(0));
+            }
             Treatment::Unmap => {
                 unmapped = process.before_unmap(&copy_of(call));
                 uses = process.begin_uses(plan.treatment, call);

@@ -201,8 +201,8 @@ impl Process {
         }
     }
 
-    /// Does a duty, and tells whether it was still to do. The caller must hold its event, since to release that under the lock could run
-    /// the program's callbacks.
+    /// Does a duty, and tells whether it was still to do. The caller must hold its event, since to release that
+    /// under the lock could run the program's callbacks.
     fn finish(&self, address: u64, mark: Mark, has_succeeded: bool) -> bool {
         let mut queues = lock(&self.pending.queues);
         let Some(queue) = queues.get_mut(&address) else { return false };

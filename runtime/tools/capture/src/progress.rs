@@ -45,6 +45,14 @@ impl Evidence {
 #[derive(Default)]
 pub struct LaterEvents(Mutex<FxHashMap<u64, (u64, Mark)>>);
 
+impl LaterEvents {
+    /// A user event is about to fail. The commands that fail with it may overtake others, and PoCL tells their callbacks that
+    /// they are complete.
+    pub fn forget(&self) {
+        lock(&self.0).clear();
+    }
+}
+
 impl Process {
     /// Learns from a call that has succeeded. `before` was taken before the call.
     pub fn follow_progress(&self, evidence: Evidence, call: &mut Call, before: Mark, is_blocking: bool) {
