@@ -265,12 +265,8 @@ impl<'a> Inspection<'a> {
             Command::clGetEventInfo
                 if call.bits(1) as cl_uint == CL_EVENT_COMMAND_EXECUTION_STATUS && call.proceed() == CL_SUCCESS =>
             {
-                let Some(status) = memory::word(call.bits(3), size_of::<cl_int>()) else { return };
-                if status as cl_int <= CL_RUNNING {
-                    self.note_status(point, status as cl_int);
-                }
-                if status as cl_int > CL_COMPLETE {
-                    self.note_poll(point);
+                if let Some(status) = memory::word(call.bits(3), size_of::<cl_int>()) {
+                    self.note_queried_status(point, status as cl_int);
                 }
             }
             Command::clSetEventCallback if call.bits(1) as cl_int == CL_COMPLETE => self.note_callback_at_end(point),

@@ -136,14 +136,15 @@ impl Report {
     pub fn add_frequent(&self, cause: impl Hash, finding: impl FnOnce() -> Finding) {
         let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(cause);
         let known = lock(&self.written).frequent.get(&key).copied();
-        let Some(id) = known.or_else(|| self.counter_for(finding(), Shown::Always)) else { return };
-        if known.is_none() {
+        if let Some(id) = known {
+            self.counters.happen(id);
+        } else if let Some(id) = self.counter_for(finding(), Shown::Always) {
+            self.counters.happen(id);
             let frequent = &mut lock(&self.written).frequent;
             if frequent.len() < counters::CAPACITY as usize {
                 frequent.insert(key, id);
             }
         }
-        self.counters.happen(id);
     }
 
     /// The counter of a finding, which is written if it is new.

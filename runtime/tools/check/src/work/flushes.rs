@@ -30,7 +30,7 @@ struct Flushed {
 #[derive(Clone, Copy)]
 struct Polled {
     point: Point,
-    latest_serial: u64,
+    last_serial: u64,
     queries: usize,
 }
 
@@ -40,7 +40,8 @@ pub struct Flushes {
     queues: FxHashMap<u64, Flushed>,
     /// The first command with no flush whose status the program has asked for since it last enqueued one.
     polled: Option<Polled>,
-    /// Each counter stays open until its command is flushed or has ended, so that the command can tell of a hang.
+    /// The commands that are polled or have a callback. Each one's counter stays open until it is flushed or has ended,
+    /// so that `clforge check` can report a hang while it goes on.
     watched: Vec<(Point, Id)>,
     counters: FxHashMap<Place, Option<Id>>,
 }
@@ -55,11 +56,10 @@ impl Flushes {
     }
 
     #[inline(always)]
-    pub fn flush(&mut self, order: &Order, report: &Report, queue_id: u64) {
+    pub fn note_flush(&mut self, order: &Order, queue_id: u64) {
         if let Some(flushed) = self.queues.get_mut(&queue_id) {
-            flushed.serial = order.latest_serial();
+            flushed.serial = order.last_serial();
         }
-        self.settle(order, report);
     }
 
     /// Stops watching the commands that need no flush any longer.
@@ -84,13 +84,12 @@ impl Flushes {
 
     /// Counts a query that has found a command unfinished, and tells whether that makes it a wait with no flush.
     pub fn count_poll(&mut self, order: &Order, point: Point) -> bool {
-        let (needs_flush, latest_serial) =
-            (|point| self.unflushed_queue(order, &[point]).is_some(), order.latest_serial());
+        let (needs_flush, last_serial) = (|point| self.unflushed_queue(order, &[point]).is_some(), order.last_serial());
         if !needs_flush(point) {
             return false;
         }
-        let current = self.polled.filter(|polled| polled.latest_serial == latest_serial && needs_flush(polled.point));
-        let polled = self.polled.insert(current.unwrap_or(Polled { point, latest_serial, queries: 0 }));
+        let current = self.polled.filter(|polled| polled.last_serial == last_serial && needs_flush(polled.point));
+        let polled = self.polled.insert(current.unwrap_or(Polled { point, last_serial, queries: 0 }));
         if polled.point != point {
             return false;
         }
@@ -102,14 +101,14 @@ impl Flushes {
     pub fn watch(&mut self, order: &Order, report: &Report, point: Point, watch: Watch, place: Place) {
         let Some(queue_number) = self.unflushed_queue(order, &[point]) else { return };
         let counter = *self.counters.entry(place).or_insert_with(|| {
-            let (finding, shown) = match watch {
-                Watch::Polling => (unflushed("the program polls an event that", queue_number), Shown::Always),
+            let (found, shown) = match watch {
+                Watch::Polling => (finding("the program polls an event that", queue_number), Shown::Always),
                 // To flush a moment later is the usual way.
                 Watch::Callback => {
-                    (Finding { severity: Severity::Note, ..unflushed("a callback", queue_number) }, Shown::IfLong)
+                    (Finding { severity: Severity::Note, ..finding("a callback", queue_number) }, Shown::IfLong)
                 }
             };
-            report.counter_for(finding.at(place), shown)
+            report.counter_for(found.at(place), shown)
         });
         if let Some(counter) = counter
             && self.watched.len() < MAX_WATCHED
@@ -120,8 +119,9 @@ impl Flushes {
     }
 }
 
+/// `waiter` is the subject of the title, such as `clFinish`.
 #[cold]
-pub fn unflushed(waiter: &str, queue_number: u32) -> Finding {
+pub fn finding(waiter: &str, queue_number: u32) -> Finding {
     let title = format!("{waiter} waits for a command of queue#{queue_number}, which has not been flushed");
     let detail =
         "Some drivers start no command before that. Call clFlush on that queue first, unless another thread will.";

@@ -39,7 +39,7 @@ impl Inspection<'_> {
             None => declared,
             Some(allowed) if declared == allowed || declared == Access::MayWrite => allowed,
             Some(allowed) => {
-                let cause = (work.identity(), object.details.created, allowed == Access::Reads);
+                let cause = (work.label_and_place(), object.details.created, allowed == Access::Reads);
                 self.report.add_frequent(cause, || against_flags(work, &object, allowed));
                 if allowed == Access::Reads { allowed } else { declared }
             }

@@ -62,8 +62,8 @@ impl Work {
         if let Label::Kernel(name) = self.label { Some(name) } else { None }
     }
 
-    /// What a finding's words say of it, numbers aside, and its place.
-    fn identity(self) -> impl Hash {
+    /// What stays the same when a loop enqueues it again, even on a new queue.
+    fn label_and_place(self) -> impl Hash {
         (self.label, self.place)
     }
 

@@ -60,13 +60,14 @@ impl Schedule {
     #[inline(always)]
     pub fn flush(&mut self, report: &Report, queue: Option<Queue>, points: &[Point]) {
         match queue {
-            Some(queue) => self.flushes.flush(&self.order, report, queue.id),
+            Some(queue) => self.flushes.note_flush(&self.order, queue.id),
             None => {
                 for queue_id in points.iter().filter_map(|&point| self.order.queue_of(point)) {
-                    self.flushes.flush(&self.order, report, queue_id);
+                    self.flushes.note_flush(&self.order, queue_id);
                 }
             }
         }
+        self.flushes.settle(&self.order, report);
     }
 
     /// Notes that the program has dropped its last reference to a user event.

@@ -8,20 +8,25 @@ use clforge_support::lock;
 impl Checker {
     /// Notes that the program is about to learn a command's status.
     pub fn note_status(&self, point: Point, status: cl_int) {
+        if status > CL_RUNNING {
+            return;
+        }
         let schedule = &mut *lock(&self.schedule);
         match status {
             ..CL_COMPLETE => schedule.forget_commands(),
             CL_COMPLETE => schedule.end(&self.report, point),
-            CL_RUNNING => {
-                schedule.order.awaited_by(point).into_iter().for_each(|awaited| schedule.end(&self.report, awaited))
-            }
-            _ => return,
+            // It is running, so all that it waits for has ended.
+            _ => schedule.order.awaited_by(point).into_iter().for_each(|awaited| schedule.end(&self.report, awaited)),
         }
         schedule.flushes.settle(&schedule.order, &self.report);
     }
 
-    /// Notes a query that has found a command unfinished. Many of them are a wait.
-    pub fn note_poll(&self, point: Point) {
+    /// The same where a query has given the status. Many queries of an unfinished command are a wait.
+    pub fn note_queried_status(&self, point: Point, status: cl_int) {
+        self.note_status(point, status);
+        if status <= CL_COMPLETE {
+            return;
+        }
         let (waits_for_user_event, waits_for_flush) = {
             let Schedule { order, waits, flushes, .. } = &mut *lock(&self.schedule);
             (waits.count_poll(order, point), flushes.count_poll(order, point))

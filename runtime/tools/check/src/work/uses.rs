@@ -284,8 +284,9 @@ fn conflict(kind: Kind, title: String, advice: &str, doubt: Option<&str>, earlie
 
 #[cold]
 fn report_race(report: &Report, earlier: &Use, later: &Use) {
-    let uses = [earlier, later].map(|it| (it.work.identity(), it.target.access as u8));
+    let uses = [earlier, later].map(|it| (it.work.label_and_place(), it.target.access as u8));
     let is_one_queue = earlier.work.queue_number == later.work.queue_number;
+    // Each doubt is a constant, so its address stands for its text.
     let cause = (Kind::UnorderedCommands, uses, is_one_queue, doubt(earlier, later).map(str::as_ptr));
     report.add_frequent(cause, || race(earlier, later));
 }

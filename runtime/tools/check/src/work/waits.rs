@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Awaited {
     UserEvent(UserEvent),
-    /// A flush. The queue is no part of it, since a program may make any number of those.
+    /// The flush of another queue. It does not say which, or a program that keeps making queues would fill the map of counters.
     Flush,
     /// A launch, by the address of its kernel's name.
     Launch(usize, Place),
@@ -93,7 +93,7 @@ impl Waits {
         Some(Wait::HeldBack(self.last_key))
     }
 
-    /// Counts a query that has found a command not yet running, and tells whether that makes it a wait for a user event.
+    /// Counts a query that has found a command unfinished, and tells whether that makes it a wait for a user event.
     pub fn count_poll(&mut self, order: &Order, point: Point) -> bool {
         const MOST_POLLED: usize = 16;
         if let Some(polled) = self.polled.get_mut(&point) {
@@ -158,10 +158,13 @@ fn counter_for(
 ) -> Option<(Awaited, Id)> {
     /// The launch that explains a wait is nearly always the last command, or close to it.
     const STEPS_TO_A_LAUNCH: usize = 16;
-    let (mut launch, mut is_unfinished, unflushed) = (None, false, flushes.unflushed_queue(order, points));
+    let (mut launch, mut unflushed_queue, mut is_unfinished) = (None, None, false);
     let awaited = match order.gate(points, SEARCH_STEPS) {
         Some(user_event) => Awaited::UserEvent(user_event),
-        None if unflushed.is_some() => Awaited::Flush,
+        None if let Some(queue_number) = flushes.unflushed_queue(order, points) => {
+            unflushed_queue = Some(queue_number);
+            Awaited::Flush
+        }
         None => {
             let search = order.search(points, 0, STEPS_TO_A_LAUNCH, |point, lane| {
                 is_unfinished = true;
@@ -175,8 +178,9 @@ fn counter_for(
             }
         }
     };
-    let counter =
-        counters.entry((waiter.place, awaited)).or_insert_with(|| describe(report, waiter, awaited, launch, unflushed));
+    let counter = counters
+        .entry((waiter.place, awaited))
+        .or_insert_with(|| describe(report, waiter, awaited, launch, unflushed_queue));
     Some((awaited, (*counter)?))
 }
 
@@ -186,7 +190,7 @@ fn describe(
     waiter: Waiter,
     awaited: Awaited,
     launch: Option<Work>,
-    unflushed: Option<u32>,
+    unflushed_queue: Option<u32>,
 ) -> Option<Id> {
     let command = waiter.command.name();
     let long_wait =
@@ -210,7 +214,7 @@ fn describe(
                 Shown::IfLong,
             )
         }
-        (Awaited::Flush, _) => (flushes::unflushed(command, unflushed?), Shown::Always),
+        (Awaited::Flush, _) => (flushes::finding(command, unflushed_queue?), Shown::Always),
         (Awaited::Launch(_, place), Some(launch)) => {
             (long_wait(&format!("{launch}, or a command near it")).see("the kernel was launched", place), Shown::IfLong)
         }

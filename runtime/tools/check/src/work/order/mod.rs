@@ -222,7 +222,7 @@ impl Order {
         self.lanes.get(&point.lane).is_none_or(|lane| point.serial <= lane.ended)
     }
 
-    pub fn latest_serial(&self) -> u64 {
+    pub fn last_serial(&self) -> u64 {
         self.last_serial
     }
 
