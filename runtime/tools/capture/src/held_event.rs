@@ -13,11 +13,12 @@ thread_local! {
     static OWN_CALLBACK: Cell<Option<(u64, cl_int)>> = const { Cell::new(None) };
 }
 
-/// The same of every thread, for the commands that have ended. Two callbacks that asked about each other would deadlock.
+/// The events whose callbacks are running on any thread, with the final status that each was given. Two callbacks that asked
+/// the driver about each other's events would deadlock.
 #[derive(Default)]
-pub struct Callbacks(Mutex<Vec<(u64, cl_int)>>);
+pub struct RunningCallbacks(Mutex<Vec<(u64, cl_int)>>);
 
-impl Callbacks {
+impl RunningCallbacks {
     /// Runs our part of an event's callback.
     pub fn during(&self, event: u64, status: cl_int, work: impl FnOnce()) {
         let (outer, has_ended) = (OWN_CALLBACK.replace(Some((event, status))), status <= CL_COMPLETE);
@@ -26,27 +27,28 @@ impl Callbacks {
         }
         work();
         OWN_CALLBACK.set(outer);
-        lock(&self.0).retain(|&told| told != (event, status));
+        lock(&self.0).retain(|&running| running != (event, status));
     }
 
     fn status_of(&self, event: u64) -> Option<cl_int> {
-        let all = lock(&self.0);
-        all.iter().copied().chain(OWN_CALLBACK.get()).find(|told| told.0 == event).map(|told| told.1)
+        let of_all_threads = lock(&self.0);
+        let mut running = of_all_threads.iter().copied().chain(OWN_CALLBACK.get());
+        running.find(|&(its_event, _)| its_event == event).map(|(_, status)| status)
     }
 }
 
 pub struct HeldEvent {
     pub next: &'static Next,
-    pub event: u64,
+    pub handle: u64,
 }
 
 impl HeldEvent {
     /// An event that cannot be asked counts as failed.
-    pub fn status(&self, callbacks: &Callbacks) -> cl_int {
-        callbacks.status_of(self.event).unwrap_or_else(|| {
+    pub fn status(&self, callbacks: &RunningCallbacks) -> cl_int {
+        callbacks.status_of(self.handle).unwrap_or_else(|| {
             // SAFETY: we hold a reference to the event.
             let answer =
-                unsafe { queries::answer(self.next, pointer(self.event), query::CL_EVENT_COMMAND_EXECUTION_STATUS) };
+                unsafe { queries::answer(self.next, pointer(self.handle), query::CL_EVENT_COMMAND_EXECUTION_STATUS) };
             answer.unwrap_or(CL_INVALID_EVENT)
         })
     }
@@ -55,6 +57,6 @@ impl HeldEvent {
 impl Drop for HeldEvent {
     fn drop(&mut self) {
         // SAFETY: this is the reference that we took.
-        life::own_calls(|| unsafe { self.next.clReleaseEvent(pointer(self.event)) });
+        life::own_calls(|| unsafe { self.next.clReleaseEvent(pointer(self.handle)) });
     }
 }

@@ -35,7 +35,7 @@ static PROCESS: PerProcess<Process> = PerProcess::new();
 struct Process {
     notes: Notes,
     pending: pending::Pending,
-    callbacks: held_event::Callbacks,
+    callbacks: held_event::RunningCallbacks,
     later_events: progress::LaterEvents,
     maps: transfers::Maps,
     shared_memory: shared_memory::SharedMemory,

@@ -40,22 +40,23 @@ pub struct LateInput {
     pub wait_list: Vec<u64>,
 }
 
-/// How many duties have been taken on up to some moment.
+/// A moment, as the number of duties that had been added by then. It tells which of them came before a call.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Mark(u64);
 
 /// What shows that a queue's commands have ended.
 #[derive(PartialEq, Eq)]
 pub enum Proof {
+    /// `clFinish` has returned.
     Finish,
-    /// It proves nothing of an out-of-order queue.
+    /// A later command of the queue has ended, which proves nothing if the queue is out of order.
     LaterCommand,
 }
 
 struct Watched {
     event: Arc<HeldEvent>,
     duty: Duty,
-    /// That of the moment after it was added.
+    /// Its place among all duties, counted from 1.
     mark: Mark,
 }
 
@@ -154,7 +155,7 @@ impl Pending {
         });
         clforge::Error::check(status).map_err(|error| format!("its end cannot be watched: {error}"))?;
         let is_in_order = properties.is_ok_and(|properties| properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0);
-        let event = Arc::new(HeldEvent { next: next.keep(), event: event.expose_provenance() as u64 });
+        let event = Arc::new(HeldEvent { next: next.keep(), handle: event.expose_provenance() as u64 });
         let mut queues = lock(&self.queues);
         let queue = queues.entry(address).or_insert(Queue { is_in_order, commands: VecDeque::new(), ended: Mark(0) });
         queue.commands.push_back(Watched { event, duty, mark: Mark(self.ever_added.fetch_add(1, AcqRel) + 1) });
@@ -169,7 +170,8 @@ impl Pending {
             return;
         }
         let queues = lock(&self.queues);
-        let ours = queues.values().flat_map(|queue| &queue.commands).filter(|it| it.event.event == event).count();
+        let ours =
+            queues.values().flat_map(|queue| &queue.commands).filter(|command| command.event.handle == event).count();
         if let Some(count) = memory::word(call.bits(3), size_of::<cl_uint>()) {
             // SAFETY: the driver has just written a `cl_uint` there.
             unsafe { answer.cast::<cl_uint>().write_unaligned(count.saturating_sub(ours as u64) as cl_uint) };
@@ -192,7 +194,7 @@ impl Process {
                 let status = event.status(&self.callbacks);
                 // After a `clFlush`, the `clFinish` of Mesa's rusticl 22 does not wait, and the command is then still queued.
                 if status <= CL_COMPLETE || is_known_to_have_ended && status < CL_QUEUED {
-                    self.finish(address, mark, status >= CL_COMPLETE);
+                    self.take_and_do_duty(address, mark, status >= CL_COMPLETE);
                 } else if is_in_order {
                     break;
                 }
@@ -203,7 +205,7 @@ impl Process {
 
     /// Does a duty, and tells whether it was still to do. The caller must hold its event, since to release that
     /// under the lock could run the program's callbacks.
-    fn finish(&self, address: u64, mark: Mark, has_succeeded: bool) -> bool {
+    fn take_and_do_duty(&self, address: u64, mark: Mark, has_succeeded: bool) -> bool {
         let mut queues = lock(&self.pending.queues);
         let Some(queue) = queues.get_mut(&address) else { return false };
         let Some(command) = queue.index_of(mark).and_then(|index| queue.commands.remove(index)) else { return false };
@@ -233,7 +235,7 @@ impl Process {
         let found = lock(&self.pending.queues).iter().find_map(|(&address, queue)| {
             queue.commands.iter().rfind(is_the_map).map(|command| (address, command.mark, command.event.clone()))
         });
-        found.is_some_and(|(address, mark, _event)| self.finish(address, mark, false))
+        found.is_some_and(|(address, mark, _event)| self.take_and_do_duty(address, mark, false))
     }
 
     /// A program may fill a write's memory after the call, as long as a user event holds the write back.

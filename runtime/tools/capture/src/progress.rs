@@ -21,7 +21,7 @@ use std::sync::Mutex;
 /// A driver need not reuse its handles, so the program's events are forgotten when there are this many.
 const MAX_EVENTS: usize = 1 << 16;
 
-/// What a command's calls show. A number is the position of a parameter.
+/// What a call of one command can prove about earlier work, worked out once. A number is the position of a parameter.
 #[derive(Clone, Copy)]
 pub struct Evidence {
     queue: Option<usize>,
@@ -54,7 +54,7 @@ impl LaterEvents {
 }
 
 impl Process {
-    /// Learns from a call that has succeeded. `before` was taken before the call.
+    /// Learns from a call that has succeeded. `before` is the mark from just before the call.
     pub fn follow_progress(&self, evidence: Evidence, call: &mut Call, before: Mark, is_blocking: bool) {
         let queue = evidence.queue.map_or(0, |position| call.bits(position));
         if let Some(event) =

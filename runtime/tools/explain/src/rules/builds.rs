@@ -57,8 +57,11 @@ pub fn remark_on_options(case: &Case<impl Objects>, are_refused: bool) -> Option
     let options = options_of_call(case)?;
     let (mut words, mut previous) = (option_words(&options).into_iter(), String::new());
     while let Some(word) = words.next() {
-        let rest =
-            || format!("the word `{word}` is no option. It follows `{previous}`, so it is probably the rest of that");
+        let remark_on_rest_of = |what: &str| {
+            format!(
+                "the word `{word}` is no option. It follows `{previous}`, so it is probably the rest of that {what}"
+            )
+        };
         if matches!(word, "-I" | "-D" | "-U" | "-x" | "-s" | "-include" | "-mllvm" | "-Xclang") {
             let Some(value) = words.next() else {
                 return Some(format!("the options end in `{word}`, which needs a value"));
@@ -68,9 +71,9 @@ pub fn remark_on_options(case: &Case<impl Objects>, are_refused: bool) -> Option
             previous = word.into();
         } else if previous.starts_with("-I") {
             let advice = "put the path in quotes, or use one without spaces, since not every driver takes quotes";
-            return Some(format!("{} path: {advice}", rest()));
+            return Some(format!("{}: {advice}", remark_on_rest_of("path")));
         } else if previous.starts_with("-D") {
-            return Some(format!("{} definition", rest()));
+            return Some(remark_on_rest_of("definition"));
         } else if are_refused {
             return Some(format!("the word `{word}` is no option: each starts with `-`"));
         }

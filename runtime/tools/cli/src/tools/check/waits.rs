@@ -20,7 +20,7 @@ use std::{
 
 const INTERVAL: Duration = Duration::from_millis(250);
 /// A user event that has not been set by now, or a flush that has not come, is more likely forgotten than late.
-const PATIENCE_WITH_THE_HOST: Duration = Duration::from_secs(2);
+const PATIENCE_FOR_A_MISSING_CALL: Duration = Duration::from_secs(2);
 
 /// For the name of a process's file: the counters of its waits that were long, and the most seconds that each lasted.
 pub type LongWaits = HashMap<OsString, BTreeMap<u32, u64>>;
@@ -109,7 +109,7 @@ impl Watch {
                 let patience = match process.kind_of_wait(id) {
                     None => continue,
                     Some(Kind::EndlessWait) => Duration::ZERO,
-                    Some(Kind::UnsetUserEvent | Kind::UnflushedQueue) => self.patience.min(PATIENCE_WITH_THE_HOST),
+                    Some(Kind::UnsetUserEvent | Kind::UnflushedQueue) => self.patience.min(PATIENCE_FOR_A_MISSING_CALL),
                     Some(_) => self.patience,
                 };
                 if now - since <= patience {
