@@ -167,6 +167,15 @@ static void released_context(void) {
     clReleaseContext(released);
     REFUSED("released-object", "has released its last reference to context#", clRetainContext(released));
     NEARLY(clRetainContext(context));
+
+    /* PoCL still accepts a released queue that an event keeps alive, so this failure has another cause. */
+    if (!is_pocl) return;
+    cl_command_queue kept = made(clCreateCommandQueue(context, device, 0, NULL));
+    clEnqueueMarker(kept, &(cl_event){NULL});
+    clFinish(kept);
+    clReleaseCommandQueue(kept);
+    REFUSED("wrong-object", "was made without CL_QUEUE_ON_DEVICE", FAILING(CL_INVALID_COMMAND_QUEUE, clGetCommandQueueInfo(kept, CL_QUEUE_SIZE, 8, host, NULL)));
+    NEARLY(clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, 8, host, NULL));
 }
 
 int main(void) {

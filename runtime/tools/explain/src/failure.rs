@@ -16,7 +16,6 @@ use clforge::sys::{
 fn diagnoses<O: Objects>() -> impl IntoIterator<Item = fn(&Case<O>) -> Checked> {
     [
         handles::diagnose_unknown_handles,
-        handles::diagnose_released_object,
         handles::diagnose_mixed_contexts,
         handles::diagnose_foreign_devices,
         handles::diagnose_device_queue,
@@ -63,6 +62,12 @@ pub fn explain(case: &Case<impl Objects>, plan: &Plan, status: cl_int) -> Findin
         if !list.contains(&violation) {
             list.push(*violation);
         }
+    }
+    // Most drivers accept such an object, so it is to blame only if nothing else gives this status.
+    if fitting.is_empty()
+        && let Err(violation) = handles::diagnose_released_object(case)
+    {
+        fitting.push(*violation);
     }
 
     let known = FAILURES.iter().find(|failure| {
