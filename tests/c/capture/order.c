@@ -147,6 +147,20 @@ static void failed_event(void) {
     EXPECT(number_at(buffer, 0) == 1);
 }
 
+/* A later command fails while a read still waits, and PoCL tells its callback that it is complete. */
+static void overtaking_failure(void) {
+    cl_event gate = clCreateUserEvent(context, NULL), failing = clCreateUserEvent(context, NULL), later;
+    buffer = buffer_of(sizeof numbers, count_from(1, numbers, COUNT));
+    OK(clEnqueueReadBuffer(queue, buffer, CL_FALSE, 0, sizeof results, results, 1, &gate, NULL));
+    OK(clEnqueueMarkerWithWaitList(queue, 1, &failing, &later));
+    OK(clFlush(queue));
+    OK(clSetUserEventStatus(failing, -1));
+    OK(clSetEventCallback(later, CL_COMPLETE, wake, NULL));
+    OK(clSetUserEventStatus(gate, CL_COMPLETE));
+    clFinish(queue);
+    EXPECT(results[0] == 1);
+}
+
 static void *read_behind(void *gate) {
     sem_post(&signal_from_other_thread);
     OK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof results, results, 1, gate, NULL));
@@ -219,4 +233,5 @@ static void killed(void) {
 }
 
 MAIN(SCENE(late_reads), SCENE(reads_on_old_mesa), SCENE(relay), SCENE(read_into_map), SCENE(user_events),
-     SCENE(out_of_order), SCENE(failed_event), SCENE(blocked_thread), SCENE(threads), SCENE(references), SCENE(killed))
+     SCENE(out_of_order), SCENE(failed_event), SCENE(overtaking_failure), SCENE(blocked_thread), SCENE(threads),
+     SCENE(references), SCENE(killed))

@@ -175,6 +175,15 @@ fn a_result_is_taken_in_time_although_its_event_lags_or_cannot_be_asked() {
 
 #[test]
 #[ignore = "needs PoCL and ocl-icd's headers"]
+fn a_later_command_that_fails_does_not_prove_that_a_read_has_ended() {
+    let (bench, layer) = (Bench::new(), built("-p clforge-idle --example submits_at_once"));
+    let program = bench.program("order");
+    let file = bench.capture(|command| command.arg(program).arg("overtaking_failure").env("OPENCL_LAYERS", layer));
+    assert_has(&replay(&file, &[]).finish().stdout, "launches: 0, reads compared: 1. No difference");
+}
+
+#[test]
+#[ignore = "needs PoCL and ocl-icd's headers"]
 fn each_process_has_its_own_capture_and_a_killed_one_keeps_all_its_calls() {
     let bench = Bench::new();
     let script = r#""$0" killed; "$0" late_reads"#;
