@@ -254,6 +254,20 @@ fn shared_memory_outlives_its_launch_and_its_kernel_argument() -> Result<()> {
 }
 
 #[test]
+fn rusticl_is_not_asked_about_an_event_from_its_own_callback() -> Result<()> {
+    for (name, is_asked) in [("rusticl", false), ("Acme", true)] {
+        let (mock, (sender, results)) = (Mock::new(), mpsc::channel());
+        mock.device(mock.platform(name, "3.0"), CL_DEVICE_TYPE_GPU, "Rocket");
+        let (_, queue) = crate::open(&mock.library.devices()[0]);
+        let event = queue.marker(&[])?;
+        event.clone().on_complete(move |result| _ = sender.send((result, event.is_complete())))?;
+        let (calls, ()) = mock.calls(|| mock.finish_commands());
+        assert_eq!((results.try_recv().unwrap(), calls.contains(&"clGetEventInfo")), ((Ok(()), Ok(true)), is_asked));
+    }
+    Ok(())
+}
+
+#[test]
 fn a_callback_may_panic_and_drop_everything_but_not_block() -> Result<()> {
     let (mock, rig, buffer) = rig();
     let (gate, (sender, results)) = (UserEvent::new(&rig.context)?, mpsc::channel());

@@ -12,6 +12,7 @@ use crate::{
     sys::*,
 };
 use std::{
+    cell::Cell,
     mem, ptr,
     sync::{
         Arc,
@@ -105,15 +106,25 @@ struct Completion {
 
 static COMPLETIONS: Registry<Completion> = Registry::new();
 
+thread_local! {
+    /// The event whose callback this thread is in, and its status, if the driver cannot be asked for that meanwhile.
+    static LOCKED_EVENT: Cell<Option<(cl_event, cl_int)>> = const { Cell::new(None) };
+}
+
 #[inline]
-extern "system" fn completed(_: cl_event, status: cl_int, key: *mut c_void) {
+extern "system" fn completed(raw: cl_event, status: cl_int, key: *mut c_void) {
+    let outer_event = LOCKED_EVENT.get();
     run_callback(|| {
         let Some(completion) = COMPLETIONS.remove(Key::from_user_data(key)) else { return };
         // Variables are dropped in reverse, so the context and the count go last even if the callback panics.
-        let Completion { count: _count, context: _context, event, callback } = completion;
+        let Completion { count: _count, context, event, callback } = completion;
+        if context.as_ref().is_some_and(|context| context.platform().locks_event_in_callback) {
+            LOCKED_EVENT.set(Some((raw, status)));
+        }
         // For a command that failed, PoCL passes `CL_COMPLETE` and Intel's runtime answers the query with it.
         callback(if status < 0 { Err(event.failure(status)) } else { event.check_not_failed() });
     });
+    LOCKED_EVENT.set(outer_event);
 }
 
 /// Runs the callbacks of a context's commands that have failed. PoCL 3 never does.
@@ -312,7 +323,10 @@ impl Event {
 
     #[inline]
     fn status(&self) -> Result<cl_int> {
-        self.info(query::CL_EVENT_COMMAND_EXECUTION_STATUS)
+        match LOCKED_EVENT.get() {
+            Some((locked, status)) if locked == self.as_raw() => Ok(status),
+            _ => self.info(query::CL_EVENT_COMMAND_EXECUTION_STATUS),
+        }
     }
 
     #[inline]

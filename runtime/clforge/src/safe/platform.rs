@@ -31,6 +31,9 @@ pub struct Platform {
     raw: cl_platform_id,
     library: &'static Library,
     version: Version,
+    /// Whether its driver may hold an event's lock while the event's callback runs, so that to ask for the status there
+    /// never returns. Mesa's rusticl does before 24.1.1.
+    pub(super) locks_event_in_callback: bool,
 }
 
 // SAFETY: every call on a platform is thread-safe.
@@ -88,10 +91,11 @@ impl Platform {
     /// `raw` must be a platform of `library`.
     #[inline]
     pub unsafe fn from_raw(library: &'static Library, raw: cl_platform_id) -> Self {
-        let oldest = Self { raw, library, version: Version::new(1, 0) };
-        match oldest.info(query::CL_PLATFORM_VERSION).unwrap_or_default().parse() {
-            Ok(version) => Self { version, ..oldest },
-            Err(_) => oldest,
+        let oldest = Self { raw, library, version: Version::new(1, 0), locks_event_in_callback: false };
+        Self {
+            version: oldest.info(query::CL_PLATFORM_VERSION).unwrap_or_default().parse().unwrap_or(oldest.version),
+            locks_event_in_callback: oldest.info(query::CL_PLATFORM_NAME).is_ok_and(|name| name == "rusticl"),
+            ..oldest
         }
     }
 
