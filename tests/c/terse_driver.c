@@ -34,6 +34,7 @@ static void *made(cl_int *status) {
 
 static void *context(void *properties, cl_uint count, void *on, void *notify, void *data, cl_int *status) { return made(status); }
 static void *queue(void *in, void *on, cl_bitfield flags, cl_int *status) { return made(status); }
+static void *buffer(void *in, cl_mem_flags flags, size_t size, void *memory, cl_int *status) { return made(status); }
 static void *program(void *in, cl_uint count, void *sources, void *lengths, cl_int *status) { return made(status); }
 static void *kernel(void *of, char *name, cl_int *status) { return last_kernel = made(status); }
 static cl_int succeed(void) { return CL_SUCCESS; }
@@ -65,6 +66,7 @@ void *clGetExtensionFunctionAddress(const char *name) {
     FILL(clEnqueueNDRangeKernel, launch), FILL(clEnqueueFillImage, refuse), FILL(clBuildProgram, build);
     FILL(clFinish, succeed), FILL(clReleaseEvent, succeed), FILL(clReleaseKernel, succeed), FILL(clReleaseProgram, succeed);
     FILL(clReleaseCommandQueue, succeed), FILL(clReleaseContext, succeed), FILL(clLinkProgram, link_programs);
+    FILL(clCreateBuffer, buffer), FILL(clReleaseMemObject, succeed);
     if (getenv("HAS_EVENT_QUERIES")) FILL(clGetEventInfo, refuse), FILL(clGetEventProfilingInfo, refuse);
     if (!strcmp(name, "clGetPlatformInfo")) return describe;
     return !strcmp(name, "clIcdGetPlatformIDsKHR") ? platforms : NULL;

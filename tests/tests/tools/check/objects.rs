@@ -166,6 +166,6 @@ fn many_leaks_from_one_place_take_a_few_lines() {
 fn a_driver_is_not_asked_through_an_empty_slot() {
     let outputs = Outputs::new();
     let program = c_program("check/loaders.c", &outputs.path().join("loaders"), &["-ldl"]);
-    let driver = c_library("check/sparse_driver.c", &outputs.path().join("libsparse.so"), &[]);
+    let driver = c_library("terse_driver.c", &outputs.path().join("libterse.so"), &[]);
     outputs.tool("check").arg(program).args(["buffer", "libOpenCL.so.1"]).env("OCL_ICD_VENDORS", driver).succeed();
 }
