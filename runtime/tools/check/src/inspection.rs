@@ -118,9 +118,11 @@ impl<'a> Inspection<'a> {
     #[inline(never)]
     fn check_reference(&self, call: &mut Call) -> Checked {
         let (input, action) = (&self.plan.objects.inputs[0], &self.plan.objects.action);
-        self.follow_flush(call);
         match self.validate(call, input, call.bits(0))? {
-            Some(object) if matches!(action, Action::Release) => self.release(call, &object)?,
+            Some(object) if matches!(action, Action::Release) => {
+                self.follow_flush(&object);
+                self.release(call, &object)?
+            }
             Some(object) if call.proceed() == CL_SUCCESS && object.lifetime == Lifetime::Counted => {
                 self.retain(&object)
             }
@@ -193,10 +195,11 @@ impl<'a> Inspection<'a> {
         for input in &self.plan.objects.inputs {
             if input.count.is_some() {
                 self.validate_list(call, input, |_| {})?;
-            } else if let Some(object) = self.validate(call, input, call.bits(input.position))?
-                && let (true, State::Kernel(kernel)) = (self.plan.records_launch, &object.details.state)
-            {
-                self.validate_launch(call, &object, kernel)?;
+            } else if let Some(object) = self.validate(call, input, call.bits(input.position))? {
+                self.follow_flush(&object);
+                if let (true, State::Kernel(kernel)) = (self.plan.records_launch, &object.details.state) {
+                    self.validate_launch(call, &object, kernel)?;
+                }
             }
         }
         // A driver may ignore this field, so garbage there is for the rules to judge.
@@ -206,7 +209,6 @@ impl<'a> Inspection<'a> {
             self.validate(call, &HandleParam { position, kind: Handle::cl_mem, count: None }, address)?;
         }
         let broken = self.before_call(call, self.rules(call).before(&self.plan.rules));
-        self.follow_flush(call);
         let announced = if self.plan.builds { self.announce_build(call) } else { Broken::NONE };
         if self.plan.has_callback(call) || self.plan.has_end_callback {
             self.note_callback(call);
@@ -228,9 +230,8 @@ impl<'a> Inspection<'a> {
     }
 
     #[inline(always)]
-    fn follow_flush(&self, call: &Call) {
+    fn follow_flush(&self, object: &Object) {
         if self.plan.flushes
-            && let Some(object) = self.object(call.bits(0))
             && let State::Queue(queue) = object.details.state
         {
             lock(&self.schedule).flush(&self.report, Some(queue), &[]);
