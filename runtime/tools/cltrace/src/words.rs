@@ -130,8 +130,13 @@ impl<'a> Encoder<'a> {
     #[inline(always)]
     fn tagged(&mut self, value: u64, flags: u8) -> Option<()> {
         let [tag, body @ ..] = self.rest.first_chunk_mut::<WORD_ROOM>()?;
-        // On plain x86-64, counting leading zeros takes AMD's processors several times as long.
-        let size = 8 - value.swap_bytes().trailing_zeros() / 8;
+        // Most words are small. A branch lets the processor go on to the next word before it has counted this one's bytes.
+        let size = match value {
+            0 => 0,
+            1..=0xFF => 1,
+            // On plain x86-64, counting leading zeros takes AMD's processors several times as long.
+            _ => 8 - value.swap_bytes().trailing_zeros() / 8,
+        };
         *tag = size as u8 | flags;
         body.copy_from_slice(&value.to_le_bytes());
         self.rest.split_off_mut(..1 + size as usize)?;

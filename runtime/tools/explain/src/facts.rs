@@ -11,6 +11,7 @@ use clforge::{
     rules::{ArgumentKind, ArgumentType, ImageGeometry},
     sys::{meta::Handle, *},
 };
+use clforge_support::life::own_calls;
 use std::{
     fmt, mem,
     sync::{
@@ -153,12 +154,13 @@ impl<O: Objects> Case<'_, O> {
     fn ask_known<'f>(&self, kind: Handle, address: u64, facts: &'f Facts) -> Option<&'f Known> {
         // SAFETY: `Objects` has lent this object's facts, so it is live and of this type.
         let object = unsafe { Object::new(kind, address) };
-        let known = match kind {
+        // To mark several queries as our own at once costs as much as to mark one.
+        let known = own_calls(|| match kind {
             Handle::cl_command_queue => ask_queue(self.driver, object),
             Handle::cl_mem => ask_memory(self.driver, object),
             Handle::cl_program => Some(Known::Program(Box::default())),
             _ => None,
-        };
+        });
         facts.known.get_or_init(|| known.map(Box::new)).as_deref()
     }
 }

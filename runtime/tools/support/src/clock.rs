@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 #[derive(Debug)]
 pub struct Clock {
     origin: Instant,
-    /// The time-stamp counter at the origin, and the nanoseconds in 2³² ticks, where it is steady.
+    /// The time-stamp counter at the origin, and the nanoseconds in 2⁵⁶ ticks, where it is steady.
     counter: Option<(u64, u64)>,
 }
 
@@ -26,7 +26,7 @@ impl Default for Clock {
             std::hint::spin_loop();
         }
         let (end, last) = paired_reading();
-        let rate = ((end - origin).as_nanos() << 32).checked_div(last.saturating_sub(first).into());
+        let rate = ((end - origin).as_nanos() << 56).checked_div(last.saturating_sub(first).into());
         Self { origin, counter: rate.map(|rate| (first, rate as u64)) }
     }
 }
@@ -36,8 +36,9 @@ impl Clock {
     #[inline(always)]
     pub fn now(&self) -> u64 {
         match self.counter {
+            // To shift by a whole word takes no instruction.
             Some((first, rate)) => {
-                ((u128::from(counter::read().saturating_sub(first)) * u128::from(rate)) >> 32) as u64
+                ((u128::from(counter::read().saturating_sub(first) << 8) * u128::from(rate)) >> 64) as u64
             }
             None => self.origin.elapsed().as_nanos() as u64,
         }

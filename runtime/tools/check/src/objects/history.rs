@@ -75,12 +75,8 @@ impl Inspection<'_> {
         let history = History::of(object);
         ended.push_back(Ended { kind: object.kind, address: object.address, serial: object.serial, history });
         drop(ended);
-        if let Some(Ended { kind, address, serial, .. }) = oldest
-            && let Some(object) = self.tracker.map_for(kind).borrow(&self.lookups, address)
-            && object.serial == serial
-            && object.has_ended()
-        {
-            self.tracker.map_for(kind).remove(&object);
+        if let Some(Ended { kind, address, serial, .. }) = oldest {
+            self.tracker.map_for(kind).remove_if(address, |object| object.serial == serial && object.has_ended());
         }
     }
 

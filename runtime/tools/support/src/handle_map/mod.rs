@@ -9,6 +9,7 @@ use crate::lock;
 pub use cache::Lookups;
 use rustc_hash::FxHashMap;
 use std::{
+    collections::hash_map::Entry::Occupied,
     marker::PhantomData,
     mem::ManuallyDrop,
     ops::Deref,
@@ -117,10 +118,15 @@ impl<T: Send + Sync + 'static> HandleMap<T> {
 
     /// Removes an entry, unless another has taken its address.
     pub fn remove(&self, entry: &Entry<T>) {
-        let mut shard = lock(self.shard(entry.address));
-        if shard.get(&entry.address).is_some_and(|current| ptr::eq(&**current, entry)) {
-            entry.map.store(0, Release);
-            shard.remove(&entry.address);
+        self.remove_if(entry.address, |current| ptr::eq(current, entry));
+    }
+
+    /// Removes the entry for an address if `is_meant` says so. It takes no place in the thread's cache.
+    pub fn remove_if(&self, address: u64, is_meant: impl FnOnce(&Entry<T>) -> bool) {
+        if let Occupied(current) = lock(self.shard(address)).entry(address)
+            && is_meant(current.get())
+        {
+            current.remove().map.store(0, Release);
         }
     }
 
