@@ -79,6 +79,8 @@ fn a_trace_is_read_from_a_pipe() {
         assert_eq!(shell.succeed().stdout, show(&sample(name), &[]));
     }
     assert!(clforge().args(["show", "/dev/zero"]).fail().stderr.contains("not a clforge trace"));
+    let stderr = clforge().args(["show", "/dev/zero"]).env("TMPDIR", "/absent").fail().stderr;
+    assert!(stderr.contains("no copy can be made in /absent: "), "{stderr}");
 }
 
 #[test]

@@ -16,6 +16,7 @@ use clforge_cltrace::{Event, FILE_MAGIC, Header, Reader, Record, ShortNames, top
 use serde_json::json;
 use std::{
     collections::BTreeSet,
+    env,
     fs::File,
     io::{self, Read, Write},
     path::{Path, PathBuf},
@@ -141,7 +142,9 @@ fn open(file: &Path) -> Result<Reader> {
 
 /// Merging a trace's streams needs seeking, so a pipe is copied to a temporary file first.
 fn spooled(mut pipe: impl Read) -> io::Result<Reader> {
-    let (mut copy, mut start) = (tempfile::tempfile()?, Vec::new());
+    let name_folder =
+        |error: io::Error| io::Error::other(format!("no copy can be made in {}: {error}", env::temp_dir().display()));
+    let (mut copy, mut start) = (tempfile::tempfile().map_err(name_folder)?, Vec::new());
     pipe.by_ref().take(FILE_MAGIC.len() as u64).read_to_end(&mut start)?;
     // What is no trace may have no end.
     if start == FILE_MAGIC {

@@ -65,7 +65,7 @@ impl Symbols {
         if let Ok(mut inlined) = loader.find_frames(call) {
             while let Ok(Some(found)) = inlined.next() {
                 resolved.push(Frame {
-                    function: found.function.and_then(|function| Some(function.demangle().ok()?.into_owned())),
+                    function: found.function.and_then(|function| Some(demangled(&function.raw_name().ok()?))),
                     file: found.location.as_ref().and_then(|location| location.file).map(String::from),
                     line: found.location.and_then(|location| location.line),
                     ..frame.clone()
@@ -76,10 +76,15 @@ impl Symbols {
             resolved.push(frame.clone());
         }
         if let Some(Frame { function: function @ None, .. }) = resolved.last_mut() {
-            *function = loader.find_symbol(call).map(|symbol| demangle_auto(symbol.into(), None).into_owned());
+            *function = loader.find_symbol(call).map(demangled);
         }
         resolved
     }
+}
+
+/// The name shows its language more surely than the debugging information does, which has many numbers for C++.
+fn demangled(symbol: &str) -> String {
+    demangle_auto(symbol.into(), None).into_owned()
 }
 
 /// To open anything but a plain file could block.
