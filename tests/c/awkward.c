@@ -278,6 +278,31 @@ static void exit_from_signal(void) {
     for (;;) clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, NULL, 0, NULL, NULL), clFinish(queue);
 }
 
+static void clean_up(void) { assert(clFinish(queue) == 0), tear_down(); }
+
+static void clean_up_after_signal(void) { atexit(clean_up), exit_from_signal(); }
+
+static void worker_releases_twice(void) {
+    if (fork() == 0) {
+        handle buffer = clCreateBuffer(context, 0, 64, NULL, NULL);
+        exit(clReleaseMemObject(buffer) != 0 || clReleaseMemObject(buffer) == 0);
+    }
+    wait(NULL);
+}
+
+/* It has the name that a C++ compiler gives `vendor::leak()`. */
+void leak(void) __asm__("_ZN6vendor4leakEv");
+__attribute__((noinline)) void leak(void) { assert(clCreateBuffer(context, 0, 64, NULL, NULL)); }
+
+static void leak_after_dropping_privileges(void) { drop_privileges(), leak(); }
+
+static void pool_of_workers(void) {
+    for (int worker = 0; worker < 20; worker++) {
+        if (fork() == 0) leak(), _exit(0);
+        wait(NULL);
+    }
+}
+
 /* With a third argument it makes a mistake too, which `check` must put in words on this stack. */
 static void *whole_life(void *unused) {
     set_up(), work();
@@ -395,7 +420,8 @@ static const struct {
     CASE(crash_beside_hang), CASE(leave_daemon), CASE(exec_again), CASE(exit_beside_threads), CASE(details),
     CASE(start_child), CASE(cancelled_in_driver), CASE(jump_out_of_call), CASE(thread_ends_in_callback),
     CASE(not_cancelled_in_driver), CASE(refused_objects), CASE(child_without_variables),
-    CASE(released_in_callback), CASE(raw_child),
+    CASE(released_in_callback), CASE(raw_child), CASE(clean_up_after_signal), CASE(worker_releases_twice),
+    CASE(leak), CASE(leak_after_dropping_privileges), CASE(pool_of_workers),
 };
 
 int main(int count, char **all) {

@@ -38,6 +38,7 @@ static const char *source =
     "kernel void peek(global int* in) { if (in[0] == 12345) printf(\"?\"); }\n"
     "kernel void vague(global int* p) { put(p); }\n"
     "kernel void share(global int* out, int at) { out[at] = 1; }\n"
+    "kernel void count(global int* counter) { atomic_inc(counter); }\n"
     "kernel void number(ulong n) {}\n"
     "kernel void paint(write_only image2d_t out) { write_imagef(out, (int2)(0, 7), (float4)1); }\n";
 

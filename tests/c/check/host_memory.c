@@ -134,6 +134,38 @@ static __attribute__((noinline)) void upload_a_local(void) {
 
 CASE(local_variable) { upload_a_local(); }
 
+static __attribute__((noinline)) void upload_a_counter(void) {
+    cl_int zero = 0;
+    OK(clEnqueueWriteBuffer(first, a, CL_FALSE, 0, sizeof zero, &zero, 0, NULL, NULL));
+}
+
+/* The next call's own arguments cover the variable, and may well put a zero there. */
+CASE(local_variable_under_a_later_call) {
+    upload_a_counter();
+    OK(clEnqueueReadBuffer(first, a, CL_TRUE, 0, SIZE, host, 0, NULL, NULL));
+}
+
+CASE(local_variable_under_a_later_frame) {
+    upload_a_counter();
+    launch(first, "fill", b, NULL, NULL, NULL);
+}
+
+static __attribute__((noinline)) void finish_from_deeper(int levels) { levels ? finish_from_deeper(levels - 1) : OK(clFinish(first)); }
+static void *finish_on_thread(void *unused) { return finish_from_deeper(0), NULL; }
+
+CASE(fine_local_variable_of_a_caller) {
+    for (int levels = 0; levels < 60; levels += 19) {
+        cl_int of_varying_size[levels + 1];
+        of_varying_size[0] = 0;
+        upload(first, a, of_varying_size, sizeof(cl_int), NULL, NULL);
+        finish_from_deeper(levels);
+    }
+    cl_int local = 0;
+    pthread_t thread;
+    upload(first, a, &local, sizeof local, NULL, NULL);
+    pthread_create(&thread, NULL, finish_on_thread, NULL), pthread_join(thread, NULL);
+}
+
 CASE(destination_changed_before_the_read) {
     download(first, a, host, CL_FALSE, gate);
     host[0]++;
@@ -255,6 +287,7 @@ CASE(fine_pinned_source_unmapped_behind_the_write) { upload_from_a_map(0); }
 int main(void) {
     return run_all((void (*const[])(void)){
         one_element_changed, reused_for_the_next_write, freed, unmapped, large_source_refilled, local_variable,
+        local_variable_under_a_later_call, local_variable_under_a_later_frame, fine_local_variable_of_a_caller,
         destination_changed_before_the_read, row_of_a_rectangle_changed, fine_gap_of_a_rectangle_changed,
         last_pixel_changed, fine_memory_after_the_pixels_changed, waited_on_the_wrong_queue,
         fine_changed_after_a_later_command_has_ended, fine_changed_in_its_callback,

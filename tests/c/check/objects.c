@@ -121,6 +121,8 @@ int main(int argc, char **argv) {
     /* The loader takes the first word for a table of functions, and crashes. */
     if (!strcmp(argv[1], "garbage")) clFinish((cl_command_queue) & (void *){NULL});
     if (!strcmp(argv[1], "confused")) confused();
+    /* PoCL gives a context together with this failure, and a program that then tries another type drops it. */
+    if (!strcmp(argv[1], "probing")) clCreateContextFromType(properties, CL_DEVICE_TYPE_GPU, NULL, NULL, NULL);
     allowed();
     return 0;
 }

@@ -307,6 +307,23 @@ CASE(unmap_on_another_queue) {
     download(second, a, host, CL_TRUE, NULL);
 }
 
+CASE(counter_read_on_another_queue) {
+    launch(first, "count", a, NULL, NULL, NULL);
+    download(second, a, host, CL_TRUE, NULL);
+}
+
+CASE(two_kernels_count_at_once) {
+    launch(unordered, "count", a, NULL, NULL, NULL);
+    launch(unordered, "count", a, NULL, NULL, NULL);
+}
+
+CASE(kernels_on_sub_buffers_that_overlap) {
+    cl_mem lower = part_of(a, 0, 3072), upper = part_of(a, 2048, 2048);
+    launch(first, "twice", lower, NULL, NULL, NULL);
+    launch(second, "twice", upper, NULL, NULL, NULL);
+    OK(clFinish(first) | clFinish(second) | clReleaseMemObject(lower) | clReleaseMemObject(upper));
+}
+
 int main(void) {
     return run_all((void (*const[])(void)){
         read_on_another_queue, flush_is_no_order, out_of_order, marker_is_no_barrier, waits_for_an_older_event,
@@ -323,5 +340,6 @@ int main(void) {
         image_over_the_written_bytes, fine_image_beside_the_written_bytes, migration_is_no_order,
         consumer_behind_a_forgotten_command, consumer_in_place_enqueued_first, output_overtaken_by_a_kernel,
         inside_and_border_in_one_queue, inside_and_border_on_two_queues, filled_and_updated_in_one_queue,
-        updates_what_is_write_only, reads_what_is_write_only, fine_writes_what_is_write_only, NULL});
+        updates_what_is_write_only, reads_what_is_write_only, fine_writes_what_is_write_only,
+        counter_read_on_another_queue, two_kernels_count_at_once, kernels_on_sub_buffers_that_overlap, NULL});
 }

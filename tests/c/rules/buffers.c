@@ -20,6 +20,10 @@ static void making(void) {
     UNEXPLAINED(CL_INVALID_BUFFER_SIZE, BUFFER(0, device_number(CL_DEVICE_MAX_MEM_ALLOC_SIZE), NULL));
     BREAKS("invalid-flags", "CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY, which exclude", BUFFER(CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY, 8, NULL));
     NEARLY(BUFFER(CL_MEM_READ_ONLY | CL_MEM_HOST_WRITE_ONLY, 8, NULL));
+    REFUSED("invalid-flags", "the flags are 1048576, and the size is 4, which is CL_MEM_READ_ONLY", BUFFER(1 << 20, CL_MEM_READ_ONLY, NULL));
+    NEARLY(BUFFER(CL_MEM_READ_ONLY, 4, NULL));
+    REFUSED("invalid-flags", "that is for clGetSupportedImageFormats", BUFFER(CL_MEM_KERNEL_READ_AND_WRITE, 64, NULL));
+    NEARLY(BUFFER(CL_MEM_READ_WRITE, 64, NULL));
     BREAKS("invalid-flags", "CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS, which exclude", BUFFER(CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS, 8, NULL));
     NEARLY(BUFFER(CL_MEM_READ_ONLY | CL_MEM_HOST_NO_ACCESS, 8, NULL));
     BREAKS("invalid-flags", "CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR, which exclude", BUFFER(CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR, 8, host));
@@ -133,7 +137,10 @@ static void access_and_maps(void) {
     REFUSED("not-mapped", "is not mapped", clEnqueueUnmapMemObject(queue, buffer_with(0, 64), mapped, NO_EVENTS));
     ACCEPTED(clEnqueueUnmapMemObject(queue, plain, mapped, NO_EVENTS));
     KEEPS(MAKE(mapped = MAP(plain, CL_MAP_READ | CL_MAP_WRITE, 0, 64)));
-    REFUSED("not-mapped", "is not the address that a map", clEnqueueUnmapMemObject(queue, plain, mapped + 4, NO_EVENTS));
+    REFUSED("not-mapped", "or has been unmapped\\nit is 4 bytes after 0x", clEnqueueUnmapMemObject(queue, plain, mapped + 4, NO_EVENTS));
+    ACCEPTED(clEnqueueUnmapMemObject(queue, plain, mapped, NO_EVENTS));
+    KEEPS(MAKE(mapped = MAP(plain, CL_MAP_READ, 0, 64)));
+    REFUSED("not-mapped", "which a map returned, and which must be passed itself", clEnqueueUnmapMemObject(queue, plain, &mapped, NO_EVENTS));
     ACCEPTED(clEnqueueUnmapMemObject(queue, plain, mapped, NO_EVENTS));
     BREAKS("out-of-bounds", "offset 1 + size 64", MAKE(MAP(plain, CL_MAP_READ, 1, 64)));
     NEARLY(MAKE(MAP(plain, CL_MAP_READ, 1, 63)));

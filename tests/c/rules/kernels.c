@@ -132,6 +132,8 @@ static void sizes(cl_program program) {
     UNEXPLAINED(CL_INVALID_WORK_GROUP_SIZE, LAUNCH(idle, 1, SIZES(-16), SIZES(16)));
     BREAKS("work-size", "an array of size_t, and not of int", LAUNCH(idle, 1, (size_t *)((int[]){32, 32}), (size_t *)((int[]){8, 8})));
     NEARLY(LAUNCH(idle, 2, SIZES(32, 32), SIZES(8, 8)));
+    BREAKS("work-size", "an array of size_t, and not of int", LAUNCH(idle, 2, (size_t *)((int[4]){32, 32}), (size_t *)((int[4]){8, 8})));
+    NEARLY(LAUNCH(idle, 2, SIZES(32, 0), SIZES(8, 8)));
     BREAKS("work-size", "a work-group of [0] has no work-items", LAUNCH(idle, 1, SIZES(4), SIZES(0)));
     NEARLY(LAUNCH(idle, 1, SIZES(4), SIZES(1)));
     REFUSED("work-size", "a work-group of [4, 0] has no work-items", LAUNCH(idle, 2, SIZES(4), SIZES(4)));

@@ -143,7 +143,7 @@ static void events(void) {
     NEARLY(clSetUserEventStatus(first, CL_COMPLETE));
     REFUSED("invalid-value", "execution_status is CL_RUNNING", clSetUserEventStatus(user, CL_RUNNING));
     NEARLY(clSetUserEventStatus(failed, CL_OUT_OF_RESOURCES));
-    REFUSED("failed-event", "(CL_COMMAND_USER), which has ended with", clWaitForEvents(1, &failed));
+    REFUSED("failed-event", "(CL_COMMAND_USER), which has ended with CL_OUT_OF_RESOURCES\\nthe program has set the user event event#", clWaitForEvents(1, &failed));
     NEARLY(clWaitForEvents(1, &foreign));
     REFUSED("event-state", "can be set only once", clSetUserEventStatus(foreign, CL_COMPLETE));
     NEARLY(clSetUserEventStatus(second, CL_COMPLETE));

@@ -158,6 +158,16 @@ fn exit_from_a_signal_handler_or_beside_busy_threads_leaves_a_whole_trace() {
     }
 }
 
+/// Under `check`, about every second signal comes while the tool holds a lock.
+#[test]
+fn an_exit_handler_may_use_opencl_after_a_signal_has_interrupted_the_tool() {
+    for tool in ["check"; 20].into_iter().chain(TOOLS) {
+        let finished = Outputs::new().awkward(tool, "clean_up_after_signal").finish_within(Duration::from_secs(120));
+        let is_admitted = tool == "capture" && finished.stderr.contains("a signal interrupted the tool");
+        assert!(finished.status.success() || is_admitted, "under {tool}: {}", finished.stderr);
+    }
+}
+
 /// Debug builds have far larger frames than those that users get.
 #[test]
 fn a_tool_starts_on_a_small_stack() {

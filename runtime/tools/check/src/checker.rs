@@ -5,11 +5,16 @@ use crate::{
     report::Report,
     work::Schedule,
 };
+use clforge::sys::meta::Command;
 use clforge_findings::{Finding, Kind, Record, Severity};
+use clforge_support::{loaders, process::is_forked_child};
 use std::sync::{
     Mutex,
     atomic::{AtomicBool, Ordering::Relaxed},
 };
+
+/// Whether a process has lost sight. A forked child inherits it, as it does the program's way past the layer.
+static HAS_LOST_SIGHT: AtomicBool = AtomicBool::new(false);
 
 #[derive(Default)]
 pub struct Checker {
@@ -21,6 +26,8 @@ pub struct Checker {
     pub dispatch_tables: DispatchTables,
     /// Whether the application can make calls that we do not see.
     has_lost_sight: AtomicBool,
+    /// Whether it has used an object that was made before a fork.
+    has_inherited_objects: AtomicBool,
 }
 
 impl Checker {
@@ -29,8 +36,39 @@ impl Checker {
         !self.has_lost_sight.load(Relaxed)
     }
 
+    /// Whether a handle that we do not know is surely no object.
+    #[inline(always)]
+    pub fn knows_all_objects(&self) -> bool {
+        self.sees_all() && !self.has_inherited_objects.load(Relaxed)
+    }
+
+    /// Notes that a driver has accepted an object that we never saw made. A forked child knows none of its parent's, but
+    /// still sees every call about its own.
+    pub fn note_unseen_object(&self, command: Command, noun: &str) {
+        let command = command.name();
+        if !is_forked_child() || HAS_LOST_SIGHT.load(Relaxed) {
+            self.lose_sight(format!(
+                "{command} was given a {noun} that was made unseen, through a library that loads no layers"
+            ));
+        } else if !self.has_inherited_objects.swap(true, Relaxed) {
+            let title = format!("{command} was given a {noun} that was made before a fork");
+            let detail = "In the child, only the objects that it makes itself are checked.";
+            self.report.add(Finding::new(Kind::UnseenCalls, Severity::Note, title, detail.into()));
+        }
+    }
+
+    /// Call it before a verdict that rests on an object's count of references.
+    #[cold]
+    pub fn look_for_unseen_loader(&self) {
+        if self.sees_all() && loaders::is_system_loader_unseen() {
+            self.report.write(&Record::LoaderUnseen);
+            self.lose_sight(loaders::UNSEEN_LOADER.into());
+        }
+    }
+
     /// `title` says how we know.
     pub fn lose_sight(&self, title: String) {
+        HAS_LOST_SIGHT.store(true, Relaxed);
         if !self.has_lost_sight.swap(true, Relaxed) {
             self.report.write(&Record::SightLost);
             let detail =

@@ -5,7 +5,7 @@ use crate::{
     objects::{Action, Checked, Lifetime, Object, State},
     plan::{HandleAnswer, Path, Plan},
     rules::Broken,
-    work::{Job, Operands, WorkPlan},
+    work::{FailedUserEvent, Job, Operands, WorkPlan},
 };
 use clforge::{
     layer::{Call, Next},
@@ -260,8 +260,16 @@ impl<'a> Inspection<'a> {
         let (State::Event(point) | State::UserEvent(point)) = event.details.state else { return };
         match call.command() {
             // Commands may run before the call returns, so this comes first. A positive status is refused.
-            Command::clSetUserEventStatus if call.bits(1) as cl_int <= CL_COMPLETE => {
-                lock(&self.schedule).set_user_event(&self.report, point, call.bits(1) as cl_int != CL_COMPLETE);
+            Command::clSetUserEventStatus if let status @ ..=CL_COMPLETE = call.bits(1) as cl_int => {
+                let mut failure = None;
+                if status != CL_COMPLETE {
+                    failure = Some(FailedUserEvent {
+                        name: event.name,
+                        status,
+                        place: self.report.site(call.command()).place,
+                    });
+                }
+                lock(&self.schedule).set_user_event(&self.report, point, failure);
             }
             Command::clGetEventInfo
                 if call.bits(1) as cl_uint == CL_EVENT_COMMAND_EXECUTION_STATUS && call.proceed() == CL_SUCCESS =>

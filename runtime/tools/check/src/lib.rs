@@ -5,7 +5,6 @@ mod callbacks;
 mod checker;
 mod inspection;
 mod kernel;
-mod loaders;
 mod objects;
 mod plan;
 mod report;

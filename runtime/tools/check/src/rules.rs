@@ -104,7 +104,9 @@ impl Inspection<'_> {
         if info.has(Role::Enqueues) || info.has(Role::Waits) {
             let is_wait =
                 info.has(Role::Waits) || info.position(ParamRole::Blocking).is_some_and(|flag| call.bits(flag) != 0);
-            finding = lock(&self.schedule).with_earlier_launches(finding, call.status(), is_wait);
+            let schedule = lock(&self.schedule);
+            finding = schedule.with_earlier_launches(finding, call.status(), is_wait);
+            finding = schedule.with_failed_user_event(finding, call.status());
         }
         self.report.add(finding);
     }

@@ -5,7 +5,9 @@ use crate::{
     case::Case,
     finding::{Checked, Finding, Kind, Severity, Violation, status_name},
     plan::Plan,
-    rules::{builds, devices, events, formats, handles, launch, maps, programs, queries, shared_memory, values},
+    rules::{
+        builds, devices, events, formats, handles, launch, maps, new_memory, programs, queries, shared_memory, values,
+    },
 };
 use clforge::sys::{
     meta::{Command, FAILURES},
@@ -19,6 +21,7 @@ fn diagnoses<O: Objects>() -> impl IntoIterator<Item = fn(&Case<O>) -> Checked> 
         handles::diagnose_mixed_contexts,
         handles::diagnose_foreign_devices,
         handles::diagnose_device_queue,
+        new_memory::diagnose_swapped_flags_and_size,
         values::diagnose_unknown_values,
         values::diagnose_new_command,
         values::diagnose_sampler,

@@ -55,7 +55,10 @@ pub unsafe trait Objects {
     /// The bytes of the live block of shared memory that has this address, or ends there.
     fn shared_block(&self, address: u64) -> Option<Range<u64>>;
 
-    /// Whether every call of the program has been seen.
+    /// The host's addresses of the maps of a memory object, and of others with its bytes, that have not been unmapped.
+    fn maps_of(&self, address: u64) -> Vec<Range<u64>>;
+
+    /// Whether every object and every call of the program has been seen.
     fn sees_all(&self) -> bool;
 }
 

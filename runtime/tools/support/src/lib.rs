@@ -11,6 +11,8 @@ pub mod handle_map;
 pub mod includes;
 mod kept_file;
 pub mod life;
+pub mod loaders;
+mod locks;
 mod membership;
 pub mod memory;
 pub mod output;
@@ -21,13 +23,8 @@ mod thread_end;
 
 use clforge::sys::meta::Command;
 pub use kept_file::above_standard_streams;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+pub use locks::lock;
 pub use thread_end::at_thread_end;
-
-/// Locks a mutex, even if a hook panicked while it held it: one panic must not spoil all later calls.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// A value for each command, indexed by `command as usize`. It is built on the heap, since the thread that starts a
 /// layer may have a small stack.

@@ -11,6 +11,11 @@ use std::{
 /// How many forks lie between the process that loaded the layer and this one.
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
+/// Whether the layer was loaded by another process, of which this is a copy.
+pub fn is_forked_child() -> bool {
+    FORKS.load(Relaxed) > 0
+}
+
 /// A value that each process makes for itself, on first use, and never drops.
 ///
 /// A child leaves its parent's value alone: its locks may be held by threads that did not survive.

@@ -1,7 +1,7 @@
 //! Leaks, and handles that dangle or are of another type.
 
 use super::{PATIENT, check};
-use crate::{Outputs, clforge, clients::loaders};
+use crate::{AWKWARD, Outputs, awkward_variables, clforge, clients::loaders};
 use clforge_tests::{Finished, Run, built, c_library, c_program, our_loader};
 use std::{fs, os::unix::process::ExitStatusExt, path::Path};
 
@@ -53,6 +53,13 @@ fn exactly_the_planted_faults_are_found() {
         assert_eq!(
             (clean.status.code(), &*clean.stderr),
             (Some(0), "clforge check: errors: 0, leaks: 0\nclforge check: failed calls: 0\n")
+        );
+
+        let probed = run("probing");
+        assert!(
+            probed.status.success() && probed.stderr.contains("leaks: 0\nclforge check: failed calls: 1\n"),
+            "{}",
+            probed.stderr
         );
 
         let planted = run("planted");
@@ -129,6 +136,40 @@ fn an_object_from_a_loader_without_the_layer_is_noticed_and_let_through() {
 }
 
 #[test]
+fn a_forked_worker_is_checked_although_its_context_is_inherited() {
+    let stderr = Outputs::new().awkward("check", "worker_releases_twice").fail().stderr;
+    assert!(stderr.contains("error: double release") && stderr.contains("that was made before a fork"), "{stderr}");
+}
+
+#[test]
+fn a_pool_of_workers_gives_each_finding_once() {
+    let stderr = Outputs::new().awkward("check", "pool_of_workers").succeed().stderr;
+    assert_eq!(["note: ", "warning: leak: 20 buffers"].map(|text| stderr.matches(text).count()), [1, 1], "{stderr}");
+}
+
+#[test]
+fn a_leak_is_found_without_privileges_without_a_temporary_folder_and_above_another_tool() {
+    let outputs = [(); 3].map(|()| Outputs::new());
+    let mut without_folder = outputs[0].awkward("check", "leak");
+    without_folder.env("TMPDIR", "/absent");
+    let mut stacked = outputs[1].tool("check");
+    stacked.arg(clforge().get_program()).args(["profile", "--"]).arg(&*AWKWARD).arg("leak").envs(awkward_variables());
+    for mut command in [without_folder, stacked, outputs[2].awkward("check", "leak_after_dropping_privileges")] {
+        let stderr = command.fail().stderr;
+        assert!(stderr.contains("errors: 0, leaks: 1\n") && stderr.contains("at vendor::leak"), "{stderr}");
+    }
+}
+
+#[test]
+fn records_that_cannot_be_written_fail_the_run() {
+    let outputs = Outputs::new();
+    let mut command = outputs.tool("check");
+    command.args(["sh", "-c", r#"ulimit -f 1; exec "$0" leak"#]).arg(&*AWKWARD).envs(awkward_variables());
+    let finished = command.fail();
+    assert!(finished.stdout == "done\n" && finished.stderr.contains("file too large"), "{}", finished.stderr);
+}
+
+#[test]
 #[ignore = "needs ocl-icd-libopencl1"]
 fn references_that_a_loader_without_the_layer_may_have_changed_fail_no_call_and_no_run() {
     let outputs = Outputs::new();
@@ -143,6 +184,14 @@ fn references_that_a_loader_without_the_layer_may_have_changed_fail_no_call_and_
             stderr.contains("note: calls through libOpenCL.so.1 cannot be") && stderr.contains(warning),
             "{stderr}"
         );
+    }
+    for (tool, loader, is_unseen) in
+        [("trace", &*private, true), ("profile", &private, true), ("trace", Path::new("libOpenCL.so.1"), false)]
+    {
+        let mut command = outputs.tool(tool);
+        command.arg(&program).arg("handed").arg(loader).arg("libOpenCL.so.1");
+        let stderr = command.env("OCL_ICD_VENDORS", built("-p clforge-idle --example idle_icd")).succeed().stderr;
+        assert_eq!(stderr.contains("calls through libOpenCL.so.1 cannot be seen"), is_unseen, "{tool}: {stderr}");
     }
 }
 

@@ -60,6 +60,9 @@ fn commands_with_no_order_and_uses_of_mapped_memory() {
         "filled_and_updated_in_one_queue error unordered-commands",
         "updates_what_is_write_only warning read-of-write-only",
         "reads_what_is_write_only warning read-of-write-only",
+        "counter_read_on_another_queue error unordered-commands",
+        "two_kernels_count_at_once warning unordered-commands",
+        "kernels_on_sub_buffers_that_overlap error unordered-commands",
     ];
     let both = "  first: kernel `fill` on queue#1, which writes buffer#1\n  then:  clEnqueueReadBuffer on queue#2, which reads buffer#1\n";
     let first = "  the first was enqueued by clEnqueueNDRangeKernel\n      at enqueue (";
@@ -76,6 +79,8 @@ fn host_memory_that_changes_under_a_transfer() {
         "unmapped error host-memory-freed",
         "large_source_refilled error host-memory-changed",
         "local_variable error host-memory-freed",
+        "local_variable_under_a_later_call error host-memory-freed",
+        "local_variable_under_a_later_frame error host-memory-freed",
         "destination_changed_before_the_read error host-memory-changed",
         "row_of_a_rectangle_changed error host-memory-changed",
         "last_pixel_changed error host-memory-changed",

@@ -29,12 +29,7 @@ fn a_wait_that_hangs_says_what_for_while_it_hangs() {
                 "error",
                 "clEnqueueReadBuffer waits for a user event that nobody has set (for ",
             ),
-            (
-                "released",
-                "endless-wait",
-                "error",
-                "clFinish can never return: it waits for a user event that was released",
-            ),
+            ("released", "endless-wait", "error", "clFinish waits for a user event that was released"),
             ("polled", "unset-user-event", "note", "the program polls an event that waits for a user event"),
             ("callback_with_no_flush", "unflushed-queue", "note", "a callback waits for a command of queue#1, which"),
             ("spinning", "long-wait", "note", "clFinish waits for kernel `spin`"),

@@ -130,7 +130,10 @@ impl Inspection<'_> {
                     self.retain(&old);
                 }
             } else if is_owned {
-                let place = place.unwrap_or_else(|| self.report.site(command).place);
+                // PoCL returns a context together with a failure. The program may drop that, and without a place it is no leak.
+                let must_be_released = call.status() == Some(CL_SUCCESS) || self.plan.builds;
+                let place =
+                    if must_be_released { place.unwrap_or_else(|| self.report.site(command).place) } else { None };
                 self.add_owned(call, kind, address, parent.as_deref(), place, point);
             } else {
                 self.add_permanent(kind, address, command);

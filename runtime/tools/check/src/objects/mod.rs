@@ -86,8 +86,14 @@ unsafe impl Objects for Inspection<'_> {
         lock(&self.schedule).host.shared.block_at(address)
     }
 
+    fn maps_of(&self, address: u64) -> Vec<Range<u64>> {
+        let Some(object) = self.object(address) else { return Vec::new() };
+        let State::Memory(memory) = &object.details.state else { return Vec::new() };
+        lock(&self.schedule).uses.maps_of(memory.storage(&object)).collect()
+    }
+
     fn sees_all(&self) -> bool {
-        self.checker.sees_all()
+        self.knows_all_objects()
     }
 }
 

@@ -49,7 +49,7 @@ impl Inspection<'_> {
         let (first_word, tables) = (memory::word(address, WORD), lock(&self.dispatch_tables.0));
         let is_suspect = !tables.is_empty() && first_word.is_none_or(|word| !tables.contains(&word));
         drop(tables);
-        if is_suspect && self.sees_all() && announced.is_none() {
+        if is_suspect && self.knows_all_objects() && announced.is_none() {
             let (name, noun) = (call.command().info().params[input.position].name, noun_of(input.kind));
             let verb = if input.count.is_some() { "holds" } else { "is" };
             let remark = self.rules(call).remark_on_unknown_handle(input.position, address);
@@ -86,7 +86,7 @@ impl Inspection<'_> {
         if let Some(counter) = unknown.announced {
             self.report.counters.end(counter);
         }
-        if call.status() != Some(CL_SUCCESS) || !self.sees_all() || self.early_references.is_expected() {
+        if call.status() != Some(CL_SUCCESS) || !self.knows_all_objects() || self.early_references.is_expected() {
             return;
         }
         let is_unknown = |input: &&HandleParam| {
@@ -94,11 +94,7 @@ impl Inspection<'_> {
             is_always_seen_made(input.kind) && handles.any(|address| self.tracker.objects.get(address).is_none())
         };
         if let Some(input) = self.plan.objects.inputs.iter().find(is_unknown) {
-            self.lose_sight(format!(
-                "{} was given a {} that was made unseen: before a fork, or through a library that loads no layers",
-                call.command().name(),
-                noun_of(input.kind)
-            ));
+            self.note_unseen_object(call.command(), noun_of(input.kind));
         }
     }
 }

@@ -1,9 +1,11 @@
 //! The process's file of findings. Each is written when it happens, so that a crash loses none.
 
+mod call_stack;
 mod counters;
 mod frames;
 mod unwinding;
 
+pub use call_stack::CallStack;
 use clforge::sys::meta::Command;
 use clforge_cltrace::files::program_name;
 use clforge_findings::{Finding, Record, Shown, VERSION, without_numbers};
@@ -35,10 +37,7 @@ pub type Place = Option<Id>;
 #[derive(Clone, Copy, Default)]
 pub struct Site {
     pub place: Place,
-    /// The lowest address of the frame of the function that called.
-    pub caller_frame: u64,
-    /// The same for the outermost function that the place names.
-    pub outermost_frame: u64,
+    pub stack: CallStack,
 }
 
 pub struct Report {
@@ -49,7 +48,8 @@ pub struct Report {
 
 #[derive(Default)]
 struct Written {
-    places: FxHashMap<(Command, Vec<usize>), Place>,
+    /// The first site of each place.
+    places: FxHashMap<(Command, Vec<usize>), Site>,
     findings: FxHashMap<FindingKey, Option<Id>>,
     /// The counters of [`Report::add_frequent`], by a hash of their causes.
     frequent: FxHashMap<u64, Id>,
@@ -109,17 +109,16 @@ impl Report {
 
         let key = (command, theirs.iter().map(|frame| frame.return_address).collect::<Vec<_>>());
         let known = lock(&self.written).places.get(&key).copied();
-        let place = known.unwrap_or_else(|| {
+        let first_site = known.unwrap_or_else(|| {
             // This takes a lock of the system's loader, so ours must not be held.
             let stack = key.1.iter().map(|&address| frames::frame_at(address)).filter(|frame| !frames::is_ours(frame));
             let stack = stack.collect();
-            *lock(&self.written)
-                .places
-                .entry(key)
-                .or_insert_with(|| self.write_counted(|id| Record::Place { id, command: command.name().into(), stack }))
+            *lock(&self.written).places.entry(key).or_insert_with(|| Site {
+                place: self.write_counted(|id| Record::Place { id, command: command.name().into(), stack }),
+                stack: CallStack::of_new_place(theirs),
+            })
         });
-        let address_of = |frame: Option<&RawFrame>| frame.map_or(0, |frame| frame.stack_pointer as u64);
-        (Site { place, caller_frame: address_of(theirs.first()), outermost_frame: address_of(theirs.last()) }, used)
+        (Site { stack: first_site.stack.moved_to(theirs), ..first_site }, used)
     }
 
     /// Reports a finding, or counts a repeat of it.
@@ -176,7 +175,8 @@ impl Report {
 
     /// Ends the file.
     pub fn finish(&self) {
-        self.write(&Record::Counts { has_exited: true, counts: self.counters.counts().collect() });
+        // What exit handlers have released unseen is no leak.
+        self.write(&Record::Counts { has_exited: !life::was_interrupted(), counts: self.counters.counts().collect() });
     }
 }
 

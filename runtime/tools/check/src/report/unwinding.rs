@@ -17,7 +17,7 @@ const MAX_KNOWN: usize = 4096;
 const ADDRESS_BITS: usize = usize::MAX >> if cfg!(target_pointer_width = "64") { 16 } else { 0 };
 
 /// A frame, as the unwinder gives it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct RawFrame {
     pub return_address: usize,
     /// The lowest address of the frame.

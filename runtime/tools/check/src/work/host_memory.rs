@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     objects::LARGE_BLOCK,
-    report::{Id, Place, Placed, Report, Site},
+    report::{CallStack, Id, Place, Placed, Report, Site},
 };
 use clforge_cltrace::ObjectName;
 use clforge_findings::{Finding, Kind, Severity, Shown};
@@ -241,14 +241,25 @@ impl HostMemory {
     /// Reports a transfer whose memory was a local variable of a function that has returned, if `site` shows one.
     #[inline(always)]
     pub fn check_stack(&mut self, report: &Report, site: &Site) {
-        if self.has_transfers()
-            && let Some((&start, transfer)) = self.transfers.range_mut(..site.caller_frame).next_back()
-            // The present caller must be one of the earlier caller's callers, and so on the same stack.
-            && transfer.site.caller_frame <= start
-            && site.caller_frame <= transfer.site.outermost_frame
-        {
-            report.add(transfer.finding(Kind::HostMemoryFreed, "went out of scope, as a local variable,"));
-            (transfer.site, transfer.expected) = (Site::default(), Expected::Nothing);
+        if self.has_transfers() {
+            self.check_nearest_on_stack(report, site.stack);
+        }
+    }
+
+    /// Functions return from the innermost outwards, so it is enough to look at the nearest transfer on each side.
+    #[inline(never)]
+    fn check_nearest_on_stack(&mut self, report: &Report, now: CallStack) {
+        let check = |transfer: &mut Transfer| {
+            if transfer.site.stack.has_lost(transfer.side.area.bytes.start, now) {
+                report.add(transfer.finding(Kind::HostMemoryFreed, "went out of scope, as a local variable,"));
+                (transfer.site, transfer.expected) = (Site::default(), Expected::Nothing);
+            }
+        };
+        if let Some((_, below)) = self.transfers.range_mut(..now.lowest_address).next_back() {
+            check(below);
+        }
+        if let Some((_, above)) = self.transfers.range_mut(now.lowest_address..).next() {
+            check(above);
         }
     }
 

@@ -36,9 +36,9 @@ use clforge_support::lock;
 use order::Points;
 pub use order::{Point, Queue};
 pub use plan::{Job, WorkPlan};
-pub use schedule::Schedule;
+pub use schedule::{FailedUserEvent, Schedule};
 pub use shared::Shared;
-use std::{fmt, hash::Hash};
+use std::{fmt, hash::Hash, ops::Range};
 use uses::Share;
 use waits::{Wait, Waiter};
 
@@ -243,7 +243,8 @@ impl Inspection<'_> {
             (Job::Unknown, _) => schedule.forget_commands(),
             (Job::Unmap { mapped, address }, _) => {
                 let storage = self.target(&schedule, call, mapped).map(|target| target.storage);
-                if let Some(host) = storage.and_then(|storage| schedule.uses.mapped_at(storage, call.bits(*address))) {
+                let is_meant = |host: &Range<u64>| host.start == call.bits(*address);
+                if let Some(host) = storage.and_then(|storage| schedule.uses.maps_of(storage).find(is_meant)) {
                     schedule.host.stop_watching(&self.report, host);
                 }
             }

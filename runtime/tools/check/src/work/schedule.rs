@@ -10,6 +10,7 @@ use super::{
 };
 use crate::report::{Place, Placed, Report};
 use clforge::{printable, sys::*};
+use clforge_cltrace::ObjectName;
 use clforge_findings::{Finding, Kind, Severity, rules};
 
 /// How many launches are remembered, and how many of those a finding names.
@@ -26,6 +27,15 @@ pub struct Schedule {
     /// A ring of kernels' names and their places, in which repeats of one launch take one slot.
     recent_launches: [Option<(&'static str, Place)>; RECENT_LAUNCHES],
     newest_launch: usize,
+    last_failed_user_event: Option<FailedUserEvent>,
+}
+
+/// A user event that the program has set to a negative status.
+#[derive(Clone, Copy)]
+pub struct FailedUserEvent {
+    pub name: ObjectName,
+    pub status: cl_int,
+    pub place: Place,
 }
 
 impl Schedule {
@@ -44,11 +54,12 @@ impl Schedule {
         self.host.forget_transfers();
     }
 
-    pub fn set_user_event(&mut self, report: &Report, point: Point, is_failure: bool) {
+    pub fn set_user_event(&mut self, report: &Report, point: Point, failure: Option<FailedUserEvent>) {
         self.host.before_user_event_is_set(report);
         self.uses.settle_ordered(&self.order, report);
         self.end(report, point);
-        if is_failure {
+        if failure.is_some() {
+            self.last_failed_user_event = failure;
             // The commands that wait for it never run.
             self.forget_commands();
         }
@@ -111,6 +122,21 @@ impl Schedule {
         }
         let launches = names.iter().zip(launches);
         launches.fold(finding, |finding, (name, (_, place))| finding.see(format!("kernel {name} was launched"), place))
+    }
+
+    /// If this call has failed because a command has, names the last user event that the program has failed.
+    pub fn with_failed_user_event(&self, mut finding: Finding, call_status: Option<cl_int>) -> Finding {
+        match self.last_failed_user_event {
+            Some(FailedUserEvent { name, status, place })
+                if call_status == Some(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) =>
+            {
+                finding.detail += &format!(
+                    "\nthe program has set the user event {name} to {status}, which fails each command that waits for it"
+                );
+                finding.see(format!("{name} was set"), place)
+            }
+            _ => finding,
+        }
     }
 
     /// The last few different launches, newest first.

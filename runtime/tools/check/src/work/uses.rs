@@ -21,6 +21,7 @@ fn verb(access: Access) -> &'static str {
     match access {
         Access::Reads => "reads",
         Access::MayWrite => "may write",
+        Access::UpdatesAtomically => "atomically updates",
         Access::Writes => "writes",
         Access::Updates => "reads and writes",
     }
@@ -144,10 +145,10 @@ impl Uses {
         mappings.push(Mapping { host, work, target });
     }
 
-    /// The host's addresses of the map that gave an address.
-    pub fn mapped_at(&self, storage: u32, address: u64) -> Option<Range<u64>> {
-        let mappings = &self.storages.get(&storage)?.mappings;
-        Some(mappings.iter().rfind(|mapping| mapping.host.start == address)?.host.clone())
+    /// The host's addresses of each map of a storage, newest first.
+    pub fn maps_of(&self, storage: u32) -> impl Iterator<Item = Range<u64>> {
+        let mappings = self.storages.get(&storage).into_iter().flat_map(|storage| &storage.mappings);
+        mappings.rev().map(|mapping| mapping.host.clone())
     }
 
     /// Ends the map that gave an address, and returns what was mapped. A driver gives maps of one place the same
@@ -249,7 +250,8 @@ impl Use {
         )
     }
 
-    /// Whether this is a kernel that may well keep clear of what `other` touches.
+    /// Whether this is a kernel that may well keep clear of what `other` touches. That is no excuse for two objects with
+    /// the same bytes, such as sub-buffers that overlap, since OpenCL forbids to use those at one time.
     fn may_avoid(&self, other: &Self) -> bool {
         let is_another_share = if self.work.kernel() == other.work.kernel() {
             self.share.numbers != other.share.numbers
@@ -260,14 +262,17 @@ impl Use {
                 && [self.target.access, other.target.access] == [Access::Writes; 2]
         };
         let is_partial = self.share.is_offset || is_another_share || !other.target.area.covers(&self.target.area);
-        self.work.kernel().is_some() && is_partial
+        self.work.kernel().is_some() && self.target.name == other.target.name && is_partial
     }
 }
 
 /// Why a conflict is not certain, if it is not.
 fn doubt(a: &Use, b: &Use) -> Option<&'static str> {
-    if a.target.access.max(b.target.access) < Access::Writes {
+    let most = a.target.access.max(b.target.access);
+    if most < Access::UpdatesAtomically {
         Some("It is no mistake if the kernel only reads it. Then declare the parameter const.")
+    } else if most == Access::UpdatesAtomically && a.target.access.min(b.target.access) > Access::Reads {
+        Some("It may be no mistake if both kernels use only atomic functions there, on one device.")
     } else if a.may_avoid(b) || b.may_avoid(a) {
         Some("It may be no mistake if the kernel keeps to another part of the memory. Sub-buffers would say so.")
     } else {
@@ -308,7 +313,7 @@ fn overtaking(earlier: &Use, later: &Use) -> Finding {
     let title = format!("a command used {} before an earlier one did, with no order between them", later.target.name);
     let advice = "The second does not wait for the first, which a user event was holding back.";
     // To enqueue a consumer first, and to let it go once its input is there, is what user events are for.
-    let is_consumer = matches!(earlier.target.access, Access::Reads | Access::Updates)
+    let is_consumer = matches!(earlier.target.access, Access::Reads | Access::UpdatesAtomically | Access::Updates)
         && later.target.access > Access::Reads
         || later.work.kernel().is_none() && later.target.access == Access::Writes;
     let intent = if is_consumer { Some("It is no mistake if that is what the user event is for.") } else { None };
@@ -327,7 +332,7 @@ fn report_mapped(report: &Report, mappings: &[Mapping], work: Work, target: &Tar
             (Severity::Warning, "\nIt is no mistake if the kernel keeps to the bytes before those that are mapped.")
         }
         _ if is_held_back => (Severity::Warning, "\nIt is no mistake if its user event is set after the unmap."),
-        Access::Writes | Access::Updates => (Severity::Error, ""),
+        Access::UpdatesAtomically | Access::Writes | Access::Updates => (Severity::Error, ""),
     };
     let purpose = if mapping.target.access == Access::Reads { "reading" } else { "writing" };
     let mapped = if mapping.target.name == target.name { "it".into() } else { mapping.target.name.to_string() };

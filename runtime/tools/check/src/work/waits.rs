@@ -197,9 +197,9 @@ fn describe(
         |what: &str| Finding::new(Kind::LongWait, Severity::Note, format!("{command} waits for {what}"), String::new());
     let (finding, shown) = match (awaited, launch) {
         (Awaited::UserEvent(UserEvent { made_at, is_abandoned: true }), _) => {
-            let title =
-                format!("{command} can never return: it waits for a user event that was released before it was set");
-            let detail = "Call clSetUserEventStatus before clReleaseEvent.".into();
+            let title = format!("{command} waits for a user event that was released before it was set");
+            let detail =
+                "Unless the driver gives up, it never returns. Call clSetUserEventStatus before clReleaseEvent.".into();
             (
                 Finding::new(Kind::EndlessWait, Severity::Error, title, detail).see("the user event was made", made_at),
                 Shown::Always,

@@ -15,6 +15,8 @@ pub enum Access {
     Reads,
     /// A kernel is free to write, and its source does not show whether it does.
     MayWrite,
+    /// A kernel changes it through atomic functions, and is not known to write it otherwise.
+    UpdatesAtomically,
     /// It writes, and is not known to read.
     Writes,
     /// A kernel both reads and writes.
@@ -75,9 +77,8 @@ fn enclosed<'a, 'b>(tokens: &'a [&'b str]) -> (&'a [&'b str], &'a [&'b str]) {
 }
 
 /// For each token of a body, whether a whole launch may well skip it. The compiler may never see what stands under an
-/// `#if`, and a condition on nothing but the arguments is how a kernel makes an output optional.
+/// `#if`, and a condition may be false for every work-item.
 fn optional_tokens(parameters: &[&str], body: &[&str]) -> Vec<bool> {
-    let is_same_for_all = |token: &&str| !token.starts_with(is_first_of_name) || parameters.contains(token);
     let (mut open_directives, mut optional_until, mut is_optional) = (0_usize, 0, Vec::new());
     for position in 0..body.len() {
         match &body[position..] {
@@ -85,7 +86,7 @@ fn optional_tokens(parameters: &[&str], body: &[&str]) -> Vec<bool> {
             ["#", "endif", ..] => open_directives = open_directives.saturating_sub(1),
             ["if", rest @ ..] if position >= optional_until && rest.first() == Some(&"(") => {
                 let (condition, statement) = enclosed(rest);
-                if condition.iter().all(is_same_for_all) {
+                if may_fail_for_all(parameters, condition) {
                     optional_until = body.len() - after_statement(statement).len();
                 }
             }
@@ -94,6 +95,15 @@ fn optional_tokens(parameters: &[&str], body: &[&str]) -> Vec<bool> {
         is_optional.push(open_directives > 0 || position < optional_until);
     }
     is_optional
+}
+
+/// A test of nothing but the arguments is how a kernel makes an output optional, and a test of its data is how it reports
+/// an error. Any other is taken for a test of the work-item's id, which some pass.
+fn may_fail_for_all(parameters: &[&str], condition: &[&str]) -> bool {
+    let is_same_for_all = |token: &&str| !token.starts_with(is_first_of_name) || parameters.contains(token);
+    let mut tests = condition.chunk_by(|&first, &second| (first, second) != ("&", "&"));
+    tests.any(|test| test.iter().all(is_same_for_all))
+        || condition.windows(2).any(|pair| pair[1] == "[" && parameters.contains(&pair[0]))
 }
 
 /// The tokens after the statement or the block that these start with.
@@ -196,14 +206,14 @@ fn use_between(before: &[&str], mut after: &[&str]) -> Access {
     }
 }
 
-/// What is done through a pointer that is passed on after these tokens. Atomic functions leave it open, since they are
-/// made for kernels that run at the same time.
+/// What is done through a pointer that is passed on after these tokens.
 fn use_as_argument(before: &[&str]) -> Access {
     let mut depth = 0;
     for pair in before.windows(2).rev() {
         match pair {
             [function, "("] if depth == 0 && function.starts_with("vload") => return Access::Reads,
             [function, "("] if depth == 0 && function.starts_with("vstore") => return Access::Writes,
+            [function, "("] if depth == 0 && is_atomic_update(function) => return Access::UpdatesAtomically,
             [_, "("] if depth > 0 => depth -= 1,
             [_, ")"] => depth += 1,
             [_, "(" | ";" | "{" | "}"] => break,
@@ -211,6 +221,13 @@ fn use_as_argument(before: &[&str]) -> Access {
         }
     }
     Access::MayWrite
+}
+
+/// Whether it is an atomic function that always writes, and takes only one pointer.
+fn is_atomic_update(function: &str) -> bool {
+    let operation = function.strip_prefix("atomic_").or(function.strip_prefix("atom_")).unwrap_or_default();
+    let operation = operation.trim_start_matches("fetch_").trim_end_matches("_explicit");
+    matches!(operation, "add" | "sub" | "inc" | "dec" | "min" | "max" | "and" | "or" | "xor" | "xchg" | "exchange")
 }
 
 #[cfg(test)]
@@ -232,6 +249,7 @@ mod tests {
             "*p = s.p;",
             "*p++ = 1;",
             "if (i < n) p[i] = 1;",
+            "if (i > 0 && (i & 1) && i < n) p[i] = 1;",
             "if (n) { f(); } else p[0] = 1;",
             "if (n > 1) for (;;) x++; p[0] = 1;",
             "\n#if A\n#endif\np[0] = 1;",
@@ -243,7 +261,10 @@ mod tests {
             "f(p);",
             "global int* q = p + 4;",
             "q = &p[1];",
-            "atomic_inc(&p[0]);",
+            "atomic_load(p);",
+            "if (n && i == 0) p[0] = 1;",
+            "if (i < 8 && n % 100 == 0) atomic_inc(p);",
+            "if (p[i] < 0) *p = 1;",
             "OUT(i) = 1;",
             "x = i++ + p[0] + y - -p[1];",
             "x = (a + b) - -p[0];",
@@ -254,7 +275,14 @@ mod tests {
             "\n#ifdef A\n#if B\n#endif\np[0] = 1;\n#endif\n",
             "/* p[0] = 1; */ f(p);",
         ];
-        for (bodies, expected) in [(&reads[..], Reads), (&writes, Writes), (&updates, Updates), (&open, MayWrite)] {
+        let atomic = ["atomic_inc(&p[0]);", "x = p[0]; atom_add(p + i, x);", "atomic_fetch_or_explicit(p, 1, order);"];
+        for (bodies, expected) in [
+            (&reads[..], Reads),
+            (&writes, Writes),
+            (&updates, Updates),
+            (&atomic, UpdatesAtomically),
+            (&open, MayWrite),
+        ] {
             for body in bodies {
                 let kernels = of_source(&format!("void f(int);\r\nkernel void k(int n, global T* p) {{ {body} }}"));
                 assert_eq!(kernels["k"][1], expected, "{body}");

@@ -13,7 +13,7 @@ use clforge::{
 };
 
 /// The flags by which the supported formats differ.
-const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
+pub const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
 
 /// Such as `CL_RGBA with CL_FLOAT`.
 pub fn format_name(format: cl_image_format) -> String {

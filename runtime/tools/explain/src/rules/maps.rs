@@ -2,7 +2,7 @@
 
 use crate::{
     Objects,
-    case::{Case, broken, position_of_type},
+    case::{Case, WORD, broken, position_of_type},
     finding::Checked,
 };
 use clforge::{
@@ -13,6 +13,8 @@ use clforge::{
         *,
     },
 };
+use clforge_support::memory;
+use std::ops::Range;
 
 /// Apart from an object's flags, only an overlap makes a map an invalid operation.
 pub fn diagnose_overlapping_map(case: &Case<impl Objects>) -> Checked {
@@ -48,6 +50,20 @@ pub fn diagnose_unmap(case: &Case<impl Objects>) -> Checked {
             broken!(case, NotMapped, status; "{name} is not mapped: it never was, or each map has been unmapped")
         }
         _ => broken!(case, NotMapped, status;
-            "{address:#x} is not the address that a map of {name} returned, or has been unmapped"),
+            "{address:#x} is not the address that a map of {name} returned, or has been unmapped{}",
+            remark_on_maps(&case.objects.maps_of(object.address()), address)),
     }
+}
+
+/// A line on what an address has to do with one of these maps, if anything.
+fn remark_on_maps(maps: &[Range<u64>], address: u64) -> String {
+    let pointee = memory::word(address, WORD);
+    for &Range { start, end } in maps {
+        if start < address && address <= end {
+            return format!("\nit is {} bytes after {start:#x}, which a map returned", address - start);
+        } else if pointee == Some(start) {
+            return format!("\nit points to {start:#x}, which a map returned, and which must be passed itself");
+        }
+    }
+    String::new()
 }

@@ -1,9 +1,9 @@
 //! The making of memory objects: host memory, sub-buffers, and what an object inherits from another.
 
-use super::{host_memory, shared_memory};
+use super::{formats::KERNEL_ACCESS, host_memory, shared_memory};
 use crate::{
     Objects,
-    case::{Case, broken},
+    case::{Case, broken, position_of_type},
     facts::{Memory, Queue},
     finding::Checked,
 };
@@ -11,7 +11,7 @@ use clforge::{
     query,
     rules::{self, Layout, check_range},
     sys::{
-        meta::{Extent, Handle},
+        meta::{Extent, Handle, ParamRole, types},
         *,
     },
 };
@@ -31,6 +31,25 @@ const FORBIDDEN_TO_CHILD: [(cl_mem_flags, cl_mem_flags); 5] = [
     (CL_MEM_HOST_READ_ONLY, CL_MEM_HOST_WRITE_ONLY),
     (CL_MEM_HOST_NO_ACCESS, CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY),
 ];
+
+/// Flags that the driver refuses and that look like a size, beside a size that looks like flags.
+pub fn diagnose_swapped_flags_and_size(case: &Case<impl Objects>) -> Checked {
+    const LARGEST_USUAL_FLAGS: cl_mem_flags = 2 * CL_MEM_COPY_HOST_PTR - 1;
+    let Some(status) = case.failed_with(&[CL_INVALID_VALUE]) else { return Ok(()) };
+    let host_memory = case.info().position(ParamRole::HostMemory).and_then(|position| case.param(position).extent);
+    if let (Some(flags), Some(Extent::Bytes { size, .. })) =
+        (position_of_type(case.info(), types::cl_mem_flags), host_memory)
+        && let (flags, size @ ..=LARGEST_USUAL_FLAGS) = (case.bits(flags), case.bits(size))
+        && flags > LARGEST_USUAL_FLAGS
+        && flags & KERNEL_ACCESS == 0
+        && (size & KERNEL_ACCESS).is_power_of_two()
+    {
+        broken!(case, InvalidFlags, status;
+            "the flags are {flags}, and the size is {size}, which is {}: see whether the two have changed places",
+            names::cl_mem_flags.display(size));
+    }
+    Ok(())
+}
 
 #[inline(never)]
 pub fn check_host_memory(case: &Case<impl Objects>, flags: usize, position: usize) -> Checked {

@@ -8,7 +8,7 @@ mod stacking;
 pub use crate::membership::{caveat, lose};
 use crate::{
     checkers::{self, Unsanitized},
-    membership, memory,
+    loaders, locks, membership, memory,
     recorder::Recorder,
 };
 use clforge::{
@@ -19,10 +19,16 @@ use clforge_cltrace::files::Tool;
 pub use stacking::{is_own_call_of_a_tool, own_calls};
 use std::{
     panic,
-    sync::{Once, OnceLock, atomic::Ordering::Relaxed},
+    sync::{
+        Once, OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 static AT_END: OnceLock<fn()> = OnceLock::new();
+static WAS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+/// It spares the end of most processes the look at their loaders, which allocates.
+static WAS_STARTED_BY_PRIVATE_LOADER: AtomicBool = AtomicBool::new(false);
 
 /// Says which tool this library is, and tells the command that it is in this process. It may be called again.
 pub fn start(tool: Tool) {
@@ -33,16 +39,19 @@ pub fn start(tool: Tool) {
         stacking::mend_layer_list();
         stacking::find_other_tools(tool);
         without_cancellation(|| membership::join(tool));
+        WAS_STARTED_BY_PRIVATE_LOADER.store(loaders::has_only_private_loaders(), Relaxed);
         clforge::at_end_of_process!(end);
     });
 }
 
 /// Lets `hook` see a call, makes the call if `hook` has not, and counts it if it fails.
-/// A call that another tool makes for its own purposes passes unseen.
+/// A call that another tool makes for its own purposes passes unseen, and so does one that has interrupted this tool.
 #[inline(always)]
 pub fn around(call: &mut Call, hook: impl FnOnce(&mut Call)) {
     if stacking::is_own_call_of_a_tool() {
         return;
+    } else if locks::is_any_held() {
+        return note_interruption();
     }
     let _unsanitized = Unsanitized::begin();
     // A loader that was opened again has read the list again, and this is the first thing that a program asks it.
@@ -53,6 +62,19 @@ pub fn around(call: &mut Call, hook: impl FnOnce(&mut Call)) {
     if call.proceed() != CL_SUCCESS {
         count_failure();
     }
+}
+
+#[cold]
+fn note_interruption() {
+    WAS_INTERRUPTED.store(true, Relaxed);
+    caveat(
+        "a signal interrupted the tool, so the calls from its handler, and from exit handlers after that, were not seen",
+    );
+}
+
+/// Whether calls have passed unseen because a signal handler made them while the tool held a lock.
+pub fn was_interrupted() -> bool {
+    WAS_INTERRUPTED.load(Relaxed)
 }
 
 #[cold]
@@ -85,6 +107,9 @@ extern "C" fn end() {
             last_work();
         }
         Recorder::finish();
+        if WAS_STARTED_BY_PRIVATE_LOADER.load(Relaxed) && loaders::is_system_loader_unseen() {
+            caveat(loaders::UNSEEN_LOADER);
+        }
     };
     match (without_cancellation(|| panic::catch_unwind(finish)), &member.entry) {
         (Err(_), _) => lose("the tool failed while the process exited"),

@@ -241,7 +241,7 @@ impl Process {
         let (severity, detail) = if !self.has_exited {
             (
                 Severity::Warning,
-                "The process was killed, or left through _exit or exec, so it may have meant to release them later.",
+                "The process was ended by a signal, or left through _exit or exec, so it may have meant to release them later.",
             )
         } else if self.has_unseen_loader {
             (Severity::Warning, "It is no mistake if they were released through the loader whose calls cannot be seen.")

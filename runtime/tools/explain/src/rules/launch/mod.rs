@@ -23,7 +23,7 @@ use given::Sizes;
 pub use given::WorkSizes;
 use memory::{check_local_bytes, diagnose_sub_buffers};
 use sizes::{check_dimensions, check_ids, diagnose_required_group, empty_work, wrong_sizes};
-use std::sync::atomic::Ordering::Relaxed;
+use std::{iter::zip, sync::atomic::Ordering::Relaxed};
 
 /// Where a command has the parts of a launch. Numbers are positions of parameters.
 #[derive(Clone, Copy)]
@@ -100,8 +100,11 @@ impl Launch {
         let (global, local, offset) =
             (sizes.global.checked(case, axes)?, sizes.local.checked(case, axes)?, sizes.offset.checked(case, axes)?);
         let refusal = case.failed_with(&[CL_INVALID_WORK_GROUP_SIZE, CL_INVALID_WORK_ITEM_SIZE]);
-        // Without work-items, the other sizes matter only to a driver that has refused them.
-        let Some(global) = global.filter(|global| refusal.is_some() || !global.contains(&0)) else {
+        // Without work-items, the other sizes matter only if a driver has refused them, or no launch could have them.
+        let is_local_too_long =
+            || zip(local.unwrap_or_default(), &*limits.item_sizes).any(|(size, limit)| size > limit);
+        let Some(global) = global.filter(|global| !global.contains(&0) || refusal.is_some() || is_local_too_long())
+        else {
             return empty_work(case, global, offset, limits);
         };
         let work_limits = WorkLimits {

@@ -68,7 +68,7 @@ pub fn wrong_sizes(case: &Case<impl Objects>, kernel: &Kernel, limits: &Limits, 
         }
         _ => (CL_INVALID_WORK_GROUP_SIZE, String::new()),
     };
-    if let WorkProblem::GroupTooLarge { local, .. } = problem
+    if let WorkProblem::GroupTooLarge { local, .. } | WorkProblem::EmptyGroup { local } = problem
         && local.iter().any(|&size| size as u64 > u32::MAX.into())
     {
         remark += "\nthe sizes must be an array of size_t, and not of int, with an element for each dimension";
