@@ -150,6 +150,20 @@ CASE(local_variable_under_a_later_frame) {
     launch(first, "fill", b, NULL, NULL, NULL);
 }
 
+static __attribute__((noinline)) cl_event download_to_a_local(void) {
+    cl_int local[COUNT];
+    cl_event event;
+    OK(clEnqueueReadBuffer(first, a, CL_FALSE, 0, SIZE, local, 0, NULL, &event));
+    OK((*(cl_icd_dispatch **)event)->clWaitForEvents(1, &event));
+    return event;
+}
+
+CASE(local_variable_and_a_polled_event) {
+    cl_event event = download_to_a_local();
+    OK(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(cl_int), &(cl_int){0}, NULL));
+    OK(clReleaseEvent(event));
+}
+
 static __attribute__((noinline)) void finish_from_deeper(int levels) { levels ? finish_from_deeper(levels - 1) : OK(clFinish(first)); }
 static void *finish_on_thread(void *unused) { return finish_from_deeper(0), NULL; }
 
@@ -287,7 +301,8 @@ CASE(fine_pinned_source_unmapped_behind_the_write) { upload_from_a_map(0); }
 int main(void) {
     return run_all((void (*const[])(void)){
         one_element_changed, reused_for_the_next_write, freed, unmapped, large_source_refilled, local_variable,
-        local_variable_under_a_later_call, local_variable_under_a_later_frame, fine_local_variable_of_a_caller,
+        local_variable_under_a_later_call, local_variable_under_a_later_frame, local_variable_and_a_polled_event,
+        fine_local_variable_of_a_caller,
         destination_changed_before_the_read, row_of_a_rectangle_changed, fine_gap_of_a_rectangle_changed,
         last_pixel_changed, fine_memory_after_the_pixels_changed, waited_on_the_wrong_queue,
         fine_changed_after_a_later_command_has_ended, fine_changed_in_its_callback,

@@ -3,7 +3,7 @@
 
 static const char *source =
     "#define TABLE(name) global const int* name\n"
-    "typedef float real;\n"
+    "#ifdef WIDE\ntypedef double number;\n#else\ntypedef float number;\n#endif\ntypedef number real;\n"
     "typedef struct { char tag; int count; } pair;\n"
     "kernel void stage(global float* out, local float* scratch, float gain, int width) { scratch[0] = gain; if (!width) *out = scratch[0]; }\n"
     "kernel void hidden(TABLE(table), REAL gain, ulong count) {}\n"

@@ -61,6 +61,8 @@ static void builds(void) {
     NEARLY(MAKE(clCreateKernel(linked, "blur", &status)));
     if (!is_pocl) REFUSED("program-state", "can be linked", MAKE(clLinkProgram(context, 1, &device, "", 2, (cl_program[]){compiled, fresh}, NULL, NULL, &status)));
     if (!is_pocl) NEARLY(MAKE(clLinkProgram(context, 1, &device, "", 1, &compiled, NULL, NULL, &status)));
+    REFUSED("program-state", "can be linked", MAKE(clLinkProgram(context, 1, &device, "", 1, &fresh, NULL, NULL, &status)));
+    NEARLY(MAKE(clLinkProgram(context, 1, &device, "", 1, &compiled, NULL, NULL, &status)));
     REFUSED("program-state", "is CL_PROGRAM_BINARY_TYPE_EXECUTABLE, but only", MAKE(clLinkProgram(context, 0, NULL, "", 1, &ready, NULL, NULL, &status)));
     NEARLY(MAKE(clLinkProgram(context, 0, NULL, "", 1, &compiled, NULL, NULL, &status)));
     REFUSED("kernel-name", "no device has a built-in kernel `blur`", MAKE(clCreateProgramWithBuiltInKernels(context, 1, &device, "blur", &status)));

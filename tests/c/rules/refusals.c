@@ -55,7 +55,8 @@ static void shared_memory(void) {
     NEARLY(clEnqueueSVMMemcpy(queue, CL_TRUE, block + 56, host, 200, NO_EVENTS));
     BREAKS("out-of-bounds", "svm_ptr is at offset 0", WRONG(clEnqueueSVMMap(queue, CL_TRUE, CL_MAP_READ, block, 257, NO_EVENTS)));
     NEARLY(clEnqueueSVMMap(queue, CL_TRUE, CL_MAP_READ, block, 256, NO_EVENTS));
-    KEEPS(clEnqueueSVMUnmap(queue, block, NO_EVENTS));
+    REFUSED("not-mapped", "was given to no map, or has been unmapped\\nit is 8 bytes after 0x", WRONG(clEnqueueSVMUnmap(queue, block + 8, NO_EVENTS)));
+    NEARLY(clEnqueueSVMUnmap(queue, block, NO_EVENTS));
     BREAKS("out-of-bounds", "host_ptr is at offset 0", FAILING(CL_INVALID_BUFFER_SIZE, BUFFER(CL_MEM_USE_HOST_PTR, 260, block)));
     NEARLY(BUFFER(CL_MEM_COPY_HOST_PTR, 256, block));
     BREAKS("out-of-bounds", "svm_pointers[0] is at offset 4", WRONG(MIGRATE(block + 4, 256)));

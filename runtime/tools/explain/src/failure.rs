@@ -37,6 +37,7 @@ fn diagnoses<O: Objects>() -> impl IntoIterator<Item = fn(&Case<O>) -> Checked> 
         shared_memory::diagnose_migration,
         maps::diagnose_overlapping_map,
         maps::diagnose_unmap,
+        maps::diagnose_unmap_of_shared_memory,
         events::diagnose_failed_events,
         events::diagnose_user_event,
         events::diagnose_profiling,

@@ -81,6 +81,7 @@ fn host_memory_that_changes_under_a_transfer() {
         "local_variable error host-memory-freed",
         "local_variable_under_a_later_call error host-memory-freed",
         "local_variable_under_a_later_frame error host-memory-freed",
+        "local_variable_and_a_polled_event error host-memory-freed",
         "destination_changed_before_the_read error host-memory-changed",
         "row_of_a_rectangle_changed error host-memory-changed",
         "last_pixel_changed error host-memory-changed",

@@ -86,10 +86,17 @@ unsafe impl Objects for Inspection<'_> {
         lock(&self.schedule).host.shared.block_at(address)
     }
 
-    fn maps_of(&self, address: u64) -> Vec<Range<u64>> {
-        let Some(object) = self.object(address) else { return Vec::new() };
-        let State::Memory(memory) = &object.details.state else { return Vec::new() };
-        lock(&self.schedule).uses.maps_of(memory.storage(&object)).collect()
+    fn maps_of(&self, address: u64) -> Option<Vec<Range<u64>>> {
+        let schedule = lock(&self.schedule);
+        let storage = match schedule.host.shared.coarse_block_at(address) {
+            Some(block) => block.serial,
+            None => {
+                let object = self.object(address)?;
+                let State::Memory(memory) = &object.details.state else { return None };
+                memory.storage(&object)
+            }
+        };
+        Some(schedule.uses.maps_of(storage).collect())
     }
 
     fn sees_all(&self) -> bool {

@@ -23,6 +23,10 @@ impl Checker {
 
     /// The same where a query has given the status. Many queries of an unfinished command are a wait.
     pub fn note_queried_status(&self, point: Point, status: cl_int) {
+        if status == CL_COMPLETE && lock(&self.schedule).host.has_transfers() {
+            let site = self.report.site(Command::clGetEventInfo);
+            lock(&self.schedule).host.check_stack(&self.report, &site);
+        }
         self.note_status(point, status);
         if status <= CL_COMPLETE {
             return;

@@ -3,7 +3,9 @@
 mod access;
 mod argument;
 mod build;
+mod certainty;
 mod declaration;
+mod directives;
 mod limits;
 mod rebuild;
 mod source;

@@ -4,6 +4,7 @@
 
 use super::{
     declaration::{ByKernel, Declaration},
+    directives::without_skipped_branches,
     type_names::TypeNames,
 };
 use clforge::sys::*;
@@ -12,8 +13,9 @@ use std::collections::{HashMap, hash_map::Entry};
 /// For each function that returns `void`, its first parameters, up to one that is not plain. Where a name is defined
 /// more than once, as under `#if`, they are those on which the definitions agree.
 pub fn presume_kernels(source: &str, options: &str) -> ByKernel {
-    let (tokens, mut kernels) = (tokens(source), HashMap::<&str, Vec<Declaration>>::new());
-    let names = TypeNames::read(&tokens, options);
+    let source = without_skipped_branches(source, options);
+    let (tokens, mut kernels) = (tokens(&source), HashMap::<&str, Vec<Declaration>>::new());
+    let names = TypeNames::read(&tokens);
     for (position, start) in tokens.windows(3).enumerate() {
         let &["void", name, "("] = start else { continue };
         let parameters = plain_parameters(&tokens[position + 3..], &names);
@@ -48,6 +50,20 @@ pub fn tokens(mut source: &str) -> Vec<&str> {
         }
     }
     tokens
+}
+
+/// For tokens that start with a bracket: those inside it, and those after it.
+pub fn enclosed<'a, 'b>(tokens: &'a [&'b str]) -> (&'a [&'b str], &'a [&'b str]) {
+    let mut depth = 0;
+    for (position, &token) in tokens.iter().enumerate() {
+        match token {
+            "(" | "[" | "{" => depth += 1,
+            ")" | "]" | "}" if depth == 1 => return (&tokens[1..position], &tokens[position + 1..]),
+            ")" | "]" | "}" => depth -= 1,
+            _ => {}
+        }
+    }
+    (&[], &[])
 }
 
 fn plain_parameters(tokens: &[&str], names: &TypeNames) -> Vec<Declaration> {
@@ -116,7 +132,8 @@ mod tests {
 
     #[test]
     fn a_name_for_one_word_is_resolved_unless_it_has_several() {
-        let names = "typedef float real;\n#define GLOBAL global\n#define T int\n#define T char\n";
+        let names = "#if WIDE\ntypedef double number;\n#else\ntypedef float number;\n#endif\ntypedef number real;\n\
+                     #define GLOBAL global\n#define T int\n#define T char\n";
         let source = format!("{names}void f(GLOBAL real* a, real b, COUNT c, T d)");
         assert_eq!(presumed(&source), ["global float* a", "float b", "uint c", "T d"]);
     }
@@ -124,7 +141,7 @@ mod tests {
     #[test]
     fn reading_stops_where_the_preprocessor_could_change_the_order() {
         for rest in
-            ["\n#if A\nint b,\n#endif\nint c)", "MORE, int c)", "ARRAY(b, 2), int c)", "GLOBAL int* b)", "int b"]
+            ["\n#if __A\nint b,\n#endif\nint c)", "MORE, int c)", "ARRAY(b, 2), int c)", "GLOBAL int* b)", "int b"]
         {
             assert_eq!(presumed(&format!("kernel void f(int a, {rest}")), ["int a"], "{rest}");
         }

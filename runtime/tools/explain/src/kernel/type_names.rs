@@ -1,12 +1,12 @@
 //! What the names of types in a source seem to stand for.
 
 use clforge::{rules::Parameter, sys::*};
-use std::collections::HashMap;
+use std::{collections::HashMap, iter};
 
 /// A name that is defined in several ways, as under `#if`, stands for nothing.
 #[derive(Default)]
 pub struct TypeNames<'a> {
-    /// The names that a `typedef`, a `#define` or an option makes stand for one word.
+    /// The names that a `typedef` or a `#define` makes stand for one word.
     aliases: HashMap<&'a str, Option<&'a str>>,
     structs: HashMap<&'a str, Option<Shape>>,
 }
@@ -18,13 +18,8 @@ struct Shape {
 }
 
 impl<'a> TypeNames<'a> {
-    pub fn read(tokens: &[&'a str], options: &'a str) -> Self {
+    pub fn read(tokens: &[&'a str]) -> Self {
         let mut names = Self::default();
-        for (name, word) in
-            options.split_whitespace().filter_map(|option| option.trim_start_matches("-D").split_once('='))
-        {
-            define(&mut names.aliases, name, Some(word));
-        }
         for position in 0..tokens.len() {
             match tokens[position..] {
                 ["struct", "{", ref rest @ ..] => names.define_struct(None, rest),
@@ -42,7 +37,9 @@ impl<'a> TypeNames<'a> {
 
     /// The word that a name stands for, or else the name itself.
     pub fn resolve(&self, name: &'a str) -> &'a str {
-        self.aliases.get(name).copied().flatten().unwrap_or(name)
+        /// Names can stand for each other in a ring.
+        const LONGEST_CHAIN: usize = 8;
+        iter::successors(Some(name), |name| *self.aliases.get(name)?).take(LONGEST_CHAIN).last().unwrap_or(name)
     }
 
     pub fn size_of_struct(&self, name: &str) -> Option<usize> {
@@ -110,7 +107,7 @@ mod tests {
                       struct path { unsigned int count, spare; point ends[2]; uchar marks[N]; };\n\
                       struct bits { int low : 3; }; struct packed { char a; int b; } __attribute__((packed));";
         let tokens = tokens(source);
-        let names = TypeNames::read(&tokens, "");
+        let names = TypeNames::read(&tokens);
         let sizes = ["point", "path", "bits", "packed"].map(|name| names.size_of_struct(name));
         assert_eq!(sizes, [Some(32), Some(96), None, None]);
     }

@@ -191,7 +191,9 @@ fn not_linkable(case: &Case<impl Objects>, program: Object, binary_type: u32, st
 
 /// Why a program cannot be built, compiled or linked now.
 pub fn diagnose_program_state(case: &Case<impl Objects>) -> Checked {
-    let (Some(status), true) = (case.failed_with(&[CL_INVALID_OPERATION]), case.info().has(Role::Builds)) else {
+    // Intel's runtime lets a link begin whatever its inputs are.
+    let refusal = case.failed_with(&[CL_INVALID_OPERATION, CL_LINK_PROGRAM_FAILURE]);
+    let (Some(status), true) = (refusal, case.info().has(Role::Builds)) else {
         return Ok(());
     };
     // The other programs of a compilation are only its headers.

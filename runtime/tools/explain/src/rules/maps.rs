@@ -9,7 +9,7 @@ use clforge::{
     query,
     rules::ArgumentKind,
     sys::{
-        meta::{Handle, ParamRole, types},
+        meta::{Handle, ParamRole, Role, types},
         *,
     },
 };
@@ -33,6 +33,20 @@ pub fn diagnose_overlapping_map(case: &Case<impl Objects>) -> Checked {
     Ok(())
 }
 
+pub fn diagnose_unmap_of_shared_memory(case: &Case<impl Objects>) -> Checked {
+    if let Some(status) = case.failed_with(&[CL_INVALID_VALUE])
+        && case.info().has(Role::Unmaps)
+        && case.info().position(ParamRole::MappedAddress).is_none()
+        && let Some(address) = case.info().position(ParamRole::Mapped).map(|position| case.bits(position))
+        && let Some(maps) = case.objects.maps_of(address)
+        && !maps.iter().any(|map| map.start == address)
+    {
+        broken!(case, NotMapped, status;
+            "{address:#x} was given to no map, or has been unmapped{}", remark_on_maps(&maps, address));
+    }
+    Ok(())
+}
+
 pub fn diagnose_unmap(case: &Case<impl Objects>) -> Checked {
     let (Some(address), Some(object)) = (case.info().position(ParamRole::MappedAddress), case.argument(Handle::cl_mem))
     else {
@@ -51,7 +65,7 @@ pub fn diagnose_unmap(case: &Case<impl Objects>) -> Checked {
         }
         _ => broken!(case, NotMapped, status;
             "{address:#x} is not the address that a map of {name} returned, or has been unmapped{}",
-            remark_on_maps(&case.objects.maps_of(object.address()), address)),
+            remark_on_maps(&case.objects.maps_of(object.address()).unwrap_or_default(), address)),
     }
 }
 
@@ -60,7 +74,7 @@ fn remark_on_maps(maps: &[Range<u64>], address: u64) -> String {
     let pointee = memory::word(address, WORD);
     for &Range { start, end } in maps {
         if start < address && address <= end {
-            return format!("\nit is {} bytes after {start:#x}, which a map returned", address - start);
+            return format!("\nit is {} bytes after {start:#x}, where a map starts", address - start);
         } else if pointee == Some(start) {
             return format!("\nit points to {start:#x}, which a map returned, and which must be passed itself");
         }

@@ -1,5 +1,6 @@
 //! What a program is made from, and the names of its kernels.
 
+use super::builds::diagnose_missing_executable;
 use crate::{
     Objects,
     case::{Case, WORD, broken, count_of, listed},
@@ -191,6 +192,10 @@ fn kernel_names(case: &Case<impl Objects>, program: Object) -> Option<String> {
 
 fn diagnose_kernel_name(case: &Case<impl Objects>, program: Object, wanted: &str) -> Checked {
     let Some(names) = kernel_names(case, program) else { return Ok(()) };
+    // PoCL gives this status for a program that is only compiled too, and that is then the whole cause.
+    if diagnose_missing_executable(case).is_err() {
+        return Ok(());
+    }
     let Err(unknown) = check_kernel_name(wanted, &names) else { return Ok(()) };
     let mut text = format!("{} has {unknown}", case.name(program.address()));
     if each_name(&names).count() > 1 {
@@ -205,7 +210,7 @@ fn diagnose_kernel_name(case: &Case<impl Objects>, program: Object, wanted: &str
             text += "\nits source has a function of that name in a comment: see whether the lines have kept their ends";
         }
         Some(source) if source.is_empty() && names.is_empty() => {
-            text += "\nit has no source: see whether the file was read"
+            text += "\nit has no source of its own: see whether the file was read or, after a link, whether the function has `kernel`"
         }
         _ => {}
     }
