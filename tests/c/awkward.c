@@ -2,6 +2,7 @@
  * behind the troublesome layer, and declare what they call, so that they need no OpenCL headers. */
 #define _GNU_SOURCE
 #include <assert.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
@@ -52,7 +53,7 @@ int clSetUserEventStatus(handle, int), clFlush(handle), clFinish(handle), clReta
 int clReleaseMemObject(handle), clReleaseKernel(handle), clReleaseProgram(handle), clReleaseCommandQueue(handle), clReleaseContext(handle);
 
 static handle device, context, queue, program, kernel;
-static atomic_int arrivals, is_done;
+static atomic_int arrivals, is_done, is_late_thread_wanted;
 static char **arguments;
 
 static void set_up(void) {
@@ -382,6 +383,28 @@ static void exit_beside_threads(void) {
     work(), exit(0);
 }
 
+static void *flush_once(void *unused) { return clFlush(queue), NULL; }
+static void start_late_thread(int status, void *unused) { pthread_join(start(flush_once, 0), NULL); }
+
+/* A handler that a destructor registers runs after all libraries' destructors. */
+static __attribute__((destructor)) void register_late_thread(void) {
+    if (is_late_thread_wanted) on_exit(start_late_thread, NULL);
+}
+
+static void thread_after_the_end(void) {
+    is_late_thread_wanted = 1;
+    exit(0);
+}
+
+static void keeps_errno(void) {
+    size_t one = 1;
+    handle buffer = clCreateBuffer(context, 0, 64, NULL, NULL);
+    errno = EDOM;
+    clSetKernelArg(kernel, 0, sizeof buffer, &buffer), clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, NULL, 0, NULL, NULL);
+    clSetKernelArg(kernel, 0, 8, edge()), clFinish(queue), clReleaseMemObject(buffer);
+    if (errno == EDOM) puts("kept");
+}
+
 static void details(void) {
     size_t length = arguments[2] ? atoi(arguments[2]) : 3 << 20;
     const char *sources[] = {memset(calloc(length + 1, 1), 'a', length), "end"};
@@ -421,7 +444,7 @@ static const struct {
     CASE(start_child), CASE(cancelled_in_driver), CASE(jump_out_of_call), CASE(thread_ends_in_callback),
     CASE(not_cancelled_in_driver), CASE(refused_objects), CASE(child_without_variables),
     CASE(released_in_callback), CASE(raw_child), CASE(clean_up_after_signal), CASE(worker_releases_twice),
-    CASE(leak), CASE(leak_after_dropping_privileges), CASE(pool_of_workers),
+    CASE(leak), CASE(leak_after_dropping_privileges), CASE(pool_of_workers), CASE(thread_after_the_end), CASE(keeps_errno),
 };
 
 int main(int count, char **all) {

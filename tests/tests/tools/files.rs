@@ -102,6 +102,12 @@ fn a_damaged_trace_gives_what_is_readable_and_says_so() {
     let first_chunk = whole.windows(4).position(|window| window == b"CLTC").unwrap();
     fs::write(&file, [&whole[..first_chunk + 500], &whole[first_chunk..]].concat()).unwrap();
     assert_eq!(counted_calls(&file), (vec![10_000], None));
+
+    // So can the exit, for a thread that is writing a longer copy of its block.
+    let mut longer = whole[first_chunk..first_chunk + 500].to_vec();
+    longer[20..24].copy_from_slice(&(BLOCK as u32).to_le_bytes());
+    fs::write(&file, [whole, longer].concat()).unwrap();
+    assert_eq!(counted_calls(&file), (vec![10_000], None));
 }
 
 #[test]

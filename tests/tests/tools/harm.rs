@@ -158,6 +158,26 @@ fn exit_from_a_signal_handler_or_beside_busy_threads_leaves_a_whole_trace() {
     }
 }
 
+/// Our own loader has taken its layers out by then.
+#[test]
+#[ignore = "needs ocl-icd-libopencl1"]
+fn a_thread_may_make_its_first_call_after_the_trace_has_ended() {
+    let outputs = Outputs::new();
+    outputs
+        .awkward("trace", "thread_after_the_end")
+        .env_remove("LD_LIBRARY_PATH")
+        .env_remove("OPENCL_LAYERS")
+        .succeed();
+    assert_eq!(calls_of(&outputs.only_file(".cltrace"), "clFlush"), 1);
+}
+
+#[test]
+fn a_look_at_memory_that_fails_leaves_errno_alone() {
+    for tool in TOOLS {
+        assert_eq!(Outputs::new().awkward(tool, "keeps_errno").finish().stdout, "kept\ndone\n", "under {tool}");
+    }
+}
+
 /// Under `check`, about every second signal comes while the tool holds a lock.
 #[test]
 fn an_exit_handler_may_use_opencl_after_a_signal_has_interrupted_the_tool() {

@@ -54,6 +54,13 @@ impl Stream {
         Ok(Self { block, place: 0, used: 0, last: Stamp::default() })
     }
 
+    /// A stream without a block in the live file. It suits a trace that has ended, whose records are each flushed at once.
+    pub fn in_memory(number: u32) -> io::Result<Self> {
+        let mut block = MmapMut::map_anon(BLOCK_SIZE)?;
+        block.copy_from_slice(&Self::empty_block(number));
+        Ok(Self { block, place: 0, used: 0, last: Stamp::default() })
+    }
+
     /// Appends the record that `encode` writes, if it fits. Its stamp is taken last, so that the time of a call does
     /// not include the copying of its arguments.
     #[inline(always)]

@@ -113,7 +113,17 @@ fn json_replaces_neither_a_program_nor_an_input() {
     };
     assert!(run("#!/bin/sh\n", &["true"]) && run("\x7fELF", &["true"]));
     assert!(run("records", &["--read", "file"]) && run("leak", &["--suppress", "file", "true"]));
-    assert!(!run("an older report", &["true"]));
+    assert!(run("the program's input", &["cat", "file"]) && !run("an older report", &["true"]));
+
+    let in_shell = |redirected: &str| {
+        fs::write(folder.path().join("file"), "earlier\n").unwrap();
+        let mut shell = std::process::Command::new("sh");
+        shell.current_dir(&folder).arg("-c").arg(format!(r#""$0" check --json {redirected}"#));
+        shell.arg(crate::clforge().get_program()).fail();
+        fs::read_to_string(folder.path().join("file")).unwrap()
+    };
+    assert_eq!(in_shell("file cat < file"), "earlier\n");
+    assert!(in_shell("/dev/stdout echo output >> file").starts_with("earlier\noutput\n{\n"));
 }
 
 #[test]

@@ -56,7 +56,11 @@ pub fn index(file: &File, mut offset: u64, live: Option<&File>) -> io::Result<In
                 offset += header.size() as u64;
             }
             _ => {
-                flawed.push((offset, header));
+                // The end of the process cuts short what its other threads are writing.
+                let has_exited = damage.ending == Ending::Exited;
+                if !has_exited {
+                    flawed.push((offset, header));
+                }
                 let is_cut_short = header.is_some_and(|header| bytes.len() < header.size());
                 searches += 1;
                 load(file, offset + 1, SEARCH_WINDOW, &mut bytes)?;
@@ -67,7 +71,7 @@ pub fn index(file: &File, mut offset: u64, live: Option<&File>) -> io::Result<In
                 match (next_chunk, header) {
                     (Some(distance), _) if searches <= MAX_SEARCHES => offset += 1 + distance as u64,
                     // The file ends inside this chunk. Its records cannot be checked, but they are likely right.
-                    (None, Some(header)) if is_cut_short && header.kind == chunk::RECORDS => {
+                    (None, Some(header)) if is_cut_short && header.kind == chunk::RECORDS && !has_exited => {
                         streams.entry(header.key).or_default().push((header.place, Block::InTrace(body)));
                         break;
                     }

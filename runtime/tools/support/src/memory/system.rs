@@ -1,5 +1,20 @@
 //! What the reader asks of each system. Where a bound is not known, every read goes through the kernel.
 
+use errno::{errno, set_errno};
+
+/// To fail is a part of these functions' work, and the program must not see it.
+fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
+    let programs_errno = errno();
+    let result = work();
+    set_errno(programs_errno);
+    result
+}
+
+/// Fills `into` from `address`, and tells whether all of it could be read.
+pub fn copy(address: usize, into: &mut [u8]) -> bool {
+    keeping_errno(|| copy_by_system(address, into))
+}
+
 /// Whether the eight bytes at `address` can be read. It takes a tenth of the time of a [`copy`].
 ///
 /// Linux reads the set of signals before it refuses an unknown way to apply it, so the error tells, and no mask changes.
@@ -7,13 +22,11 @@
 pub fn is_readable(address: usize) -> bool {
     const UNKNOWN_WAY: libc::c_long = -1;
     const SET_SIZE: usize = 8;
-    // SAFETY: the kernel only reads, and reports a bad address in place of faulting. `errno` is this thread's own.
-    unsafe {
-        let errno = libc::__errno_location();
-        let programs_errno = *errno;
-        let has_failed = libc::syscall(libc::SYS_rt_sigprocmask, UNKNOWN_WAY, address, 0_usize, SET_SIZE) == -1;
-        errno.replace(programs_errno) == libc::EINVAL && has_failed
-    }
+    keeping_errno(|| {
+        // SAFETY: the kernel only reads, and reports a bad address in place of faulting.
+        let result = unsafe { libc::syscall(libc::SYS_rt_sigprocmask, UNKNOWN_WAY, address, 0_usize, SET_SIZE) };
+        result == -1 && errno().0 == libc::EINVAL
+    })
 }
 
 /// Android tags its heap, so there a page that can be read may still fault.
@@ -22,9 +35,8 @@ pub fn is_readable(_: usize) -> bool {
     false
 }
 
-/// Fills `into` from `address`, and tells whether all of it could be read.
 #[cfg(any(target_os = "linux", target_os = "android"))]
-pub fn copy(address: usize, into: &mut [u8]) -> bool {
+fn copy_by_system(address: usize, into: &mut [u8]) -> bool {
     let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
     let remote = libc::iovec { iov_base: std::ptr::with_exposed_provenance_mut(address), iov_len: into.len() };
     // The thread's own number still works after the main thread has left through `pthread_exit`.
@@ -40,7 +52,7 @@ pub fn copy(address: usize, into: &mut [u8]) -> bool {
             0_usize,
         )
     };
-    if copied < 0 && std::io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT) {
+    if copied < 0 && errno().0 != libc::EFAULT {
         // Sandboxes and emulators refuse this system call.
         return copy_through_pipe(address, into);
     }
@@ -48,7 +60,7 @@ pub fn copy(address: usize, into: &mut [u8]) -> bool {
 }
 
 #[cfg(all(unix, not(any(target_os = "linux", target_os = "android"))))]
-pub use copy_through_pipe as copy;
+use copy_through_pipe as copy_by_system;
 
 /// A write from a bad address fails with `EFAULT` on every Unix.
 #[cfg(unix)]
@@ -68,7 +80,7 @@ pub fn copy_through_pipe(address: usize, into: &mut [u8]) -> bool {
 }
 
 #[cfg(windows)]
-pub fn copy(address: usize, into: &mut [u8]) -> bool {
+fn copy_by_system(address: usize, into: &mut [u8]) -> bool {
     use windows_sys::Win32::System::{Diagnostics::Debug::ReadProcessMemory, Threading::GetCurrentProcess};
     let from = std::ptr::with_exposed_provenance(address);
     // SAFETY: the system writes only to `into`, and reports a bad address in place of faulting.

@@ -14,7 +14,7 @@ use std::{
     path::PathBuf,
     sync::{
         Mutex,
-        atomic::{AtomicU32, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU32, Ordering::*},
     },
 };
 
@@ -22,6 +22,7 @@ pub struct TraceFiles {
     pub trace: Output,
     live: Option<(PathBuf, KeptFile)>,
     streams: AtomicU32,
+    has_ended: AtomicBool,
     /// Room for folding, which must not allocate.
     buffer: Mutex<Vec<u8>>,
 }
@@ -53,32 +54,36 @@ impl TraceFiles {
                 Err(error) => trace.fail(&error),
             }
         }
-        Self { trace, live, streams: 0.into(), buffer: vec![0; BLOCK_SIZE].into() }
+        Self { trace, live, streams: 0.into(), has_ended: false.into(), buffer: vec![0; BLOCK_SIZE].into() }
     }
 
-    /// Runs `work` on the live file. A failure stops the recording.
-    fn with_live<T>(&self, work: impl FnOnce(&File) -> io::Result<T>) -> Option<T> {
-        let (_, live) = self.live.as_ref()?;
-        without_cancellation(|| live.with(|file, _| work(file))).map_err(|error| self.trace.fail(&error)).ok()
+    fn with_live<T>(&self, work: impl FnOnce(&File) -> io::Result<T>) -> io::Result<T> {
+        let (_, live) = self.live.as_ref().ok_or(io::ErrorKind::NotFound)?;
+        without_cancellation(|| live.with(|file, _| work(file)))
     }
 
+    /// A failure stops the recording.
     pub fn new_stream(&self) -> Option<Stream> {
         let number = self.streams.fetch_add(1, Relaxed);
-        self.with_live(|live| {
+        let stream = self.with_live(|live| {
             write_at(live, live::block_offset(number), &Stream::empty_block(number))?;
             // SAFETY: no other stream has this number. The file is this process's own, and hidden so that nobody
             // who truncates traces comes upon it.
             unsafe { Stream::map(live, number) }
-        })
+        });
+        // A thread may make its first call when the end of the trace has removed the live file.
+        let stream = if self.has_ended.load(SeqCst) { Stream::in_memory(number) } else { stream };
+        stream.map_err(|error| self.trace.fail(&error)).ok()
     }
 
     /// Leaves word for readers that recording has stopped. It needs no new room on the disk.
     pub fn mark_stopped(&self) {
-        self.with_live(|live| write_at(live, 0, &live::STOPPED));
+        let _ = self.with_live(|live| write_at(live, 0, &live::STOPPED));
     }
 
     /// Moves the live blocks to the trace, and ends it. The streams stay usable.
     pub fn fold(&self) {
+        self.has_ended.store(true, SeqCst);
         let (Ok(mut buffer), Some((path, live))) = (self.buffer.try_lock(), &self.live) else { return };
         let append = |chunk: &[u8]| if self.trace.append(chunk) { Ok(()) } else { Err(io::ErrorKind::Other.into()) };
         match live.with(|live, _| live::fold(live, &mut buffer, EndedBy::Process, append)) {

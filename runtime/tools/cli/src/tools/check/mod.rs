@@ -1,6 +1,7 @@
 //! `clforge check`: runs a program under the layer, and reports what all its processes found.
 
 mod entries;
+mod json_file;
 mod process;
 mod suppressions;
 mod symbols;
@@ -12,15 +13,15 @@ use super::{
     processes::{SECRET_LENGTH, set_mode, unlisted_folder},
     quoted, say,
 };
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use clforge_cltrace::files::{Tool, private_file};
 use clforge_findings::{COUNTERS_VARIABLE, Severity};
 use entries::{Entry, group};
 use process::Process;
 use serde::Serialize;
 use std::{
-    fs::{self, File},
-    io::{Read, Write},
+    fs,
+    io::Write,
     path::{Path, PathBuf},
     process::ExitCode,
     time::Duration,
@@ -73,11 +74,13 @@ pub fn run(tool: Tool, options: CheckOptions) -> Result<ExitCode> {
     // What can be refused is refused before the run.
     let suppressions = Suppressions::read(&options.suppress)?;
     let cannot_write = |path: &Path| format!("cannot write {}", quoted(path));
-    let create = |path: &PathBuf| {
-        refuse_to_replace(path, options.read.iter().chain(&options.suppress))?;
-        File::create(path).with_context(|| cannot_write(path))
-    };
-    let json = options.json.as_ref().map(create).transpose()?;
+    let inputs = options.read.iter().chain(&options.suppress).map(PathBuf::as_path);
+    let inputs = inputs.chain(options.options.command.iter().map(Path::new));
+    let json = options
+        .json
+        .as_ref()
+        .map(|path| json_file::open(path, inputs).with_context(|| cannot_write(path)))
+        .transpose()?;
     let conclude = |processes: &[Process], is_complete: bool| {
         let report = Report::of(processes, &suppressions, is_complete);
         report.say(processes, &suppressions);
@@ -126,21 +129,6 @@ pub fn run(tool: Tool, options: CheckOptions) -> Result<ExitCode> {
     // The command may end by the program's signal, and then runs no destructor.
     drop(scratch);
     Ok(run.finish(has_failed))
-}
-
-/// In most tools `--json` takes no file, so `--json ./app input` is an easy slip. It must not cost the program.
-fn refuse_to_replace<'a>(json: &Path, mut inputs: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
-    const STARTS_OF_PROGRAMS: [&[u8]; 4] = [b"\x7fELF", b"#!", b"MZ", b"\xcf\xfa\xed\xfe"];
-    let (Ok(real_path), true) = (json.canonicalize(), json.is_file()) else { return Ok(()) };
-    let mut start = [0; 4];
-    let is_program = File::open(json).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && STARTS_OF_PROGRAMS.iter().any(|magic| start.starts_with(magic));
-    if is_program {
-        bail!("{} is a program, and --json would replace it: give a file for the findings first", quoted(json));
-    } else if inputs.any(|input| input.canonicalize().is_ok_and(|input| input == real_path)) {
-        bail!("{} is to be read, and --json would replace it", quoted(json));
-    }
-    Ok(())
 }
 
 /// Writes one process's report beside its records. They hold all that it says, so a failure here loses nothing.
