@@ -82,7 +82,7 @@ fn access(parameter: &[&str], body: &Body) -> Access {
 }
 
 fn in_body(name: &str, body: &Body) -> Access {
-    let (mut most, mut is_read, mut writes) = (None, false, Vec::new());
+    let (mut most, mut is_read, mut plain_writes, mut atomic_writes) = (None, false, Vec::new(), Vec::new());
     for position in (0..body.tokens.len()).filter(|&position| body.tokens[position] == name) {
         let (before, after) = (&body.tokens[..position], &body.tokens[position + 1..]);
         let access = match (before, after) {
@@ -93,16 +93,24 @@ fn in_body(name: &str, body: &Body) -> Access {
             }
             _ => use_between(before, after),
         };
-        is_read |= access == Access::Reads;
+        is_read |= matches!(access, Access::Reads | Access::Updates);
         most = most.max(Some(access));
-        if access > Access::MayWrite {
-            writes.push(position);
+        match access {
+            Access::Reads | Access::MayWrite => {}
+            Access::UpdatesAtomically => atomic_writes.push(position),
+            Access::Writes | Access::Updates => plain_writes.push(position),
         }
     }
     match most {
         Some(Access::Reads) => Access::Reads,
-        Some(Access::Writes) if is_read && body.surely_reaches(&writes) => Access::Updates,
-        Some(access) if body.surely_reaches(&writes) => access,
+        _ if body.surely_reaches(&plain_writes) => {
+            if is_read {
+                Access::Updates
+            } else {
+                Access::Writes
+            }
+        }
+        _ if body.surely_reaches(&atomic_writes) => Access::UpdatesAtomically,
         // A parameter that the body never names may be used by a macro.
         _ => Access::MayWrite,
     }
@@ -121,14 +129,10 @@ fn use_between(before: &[&str], mut after: &[&str]) -> Access {
         (_, ["[", ..] | ["-", ">", ..]) => before,
         // These two are `*(p + i)` and `((global T*)p)[i]`.
         ([before @ .., "*", "("], ["+", ..])
-            if !before.last().is_some_and(|token| is_operand(token) && *token != "else") =>
+            if before.last().is_none_or(|&token| !is_operand(token) || token == "else")
+                && let Some(closing) = after.iter().position(|&token| matches!(token, "(" | ")"))
+                && after[closing] == ")" =>
         {
-            let Some(closing) = after.iter().position(|&token| matches!(token, "(" | ")")) else {
-                return Access::MayWrite;
-            };
-            if after[closing] == "(" {
-                return Access::MayWrite;
-            }
             after = &after[closing + 1..];
             before
         }
@@ -238,7 +242,11 @@ mod tests {
             "if (n) p[0] = 1;",
             "/* p[0] = 1; */ f(p);",
         ];
-        let atomic = ["atomic_inc(&p[0]);", "x = p[0]; atom_add(p + i, x);", "atomic_fetch_or_explicit(p, 1, order);"];
+        let atomic = [
+            "if (n) *p = 0; atomic_inc(&p[0]);",
+            "x = p[0]; atom_add(p + i, x);",
+            "atomic_fetch_or_explicit(p, 1, order);",
+        ];
         for (bodies, expected) in [
             (&reads[..], Reads),
             (&writes, Writes),

@@ -29,12 +29,13 @@ enum Course {
 impl<'a> Body<'a> {
     pub fn new(tokens: &'a [&'a str]) -> Self {
         let mut body = Self { tokens, id_names: HashSet::new(), is_under_directive: Vec::new() };
-        for assignment in tokens.split(|token| matches!(*token, ";" | ",")) {
-            if let Some(sign @ 1..) = assignment.iter().position(|token| *token == "=")
-                && body.is_about_id(&assignment[sign..])
-                && assignment[sign - 1].starts_with(is_first_of_name)
+        for piece in tokens.split(|token| matches!(*token, ";" | ",")) {
+            let is_assignment =
+                |words: &[&str]| words[0].starts_with(is_first_of_name) && words[1] == "=" && words[2] != "=";
+            if let Some(start) = piece.windows(3).position(is_assignment)
+                && body.is_about_id(&piece[start + 2..])
             {
-                body.id_names.insert(assignment[sign - 1]);
+                body.id_names.insert(piece[start]);
             }
         }
         let mut open_directives = 0_usize;
@@ -119,19 +120,12 @@ impl Walk<'_> {
             self.next += 1;
             second = self.statement(depth + 1);
         }
-        let mut tests = condition.chunk_by(|&first, &second| (first, second) != ("&", "&"));
-        if !tests.all(|test| self.body.is_about_id(test)) {
-            if first == second {
-                first
-            } else if [first, second].contains(&Course::MayReturn) {
-                Course::MayReturn
-            } else {
-                Course::Passes
-            }
-        } else if first.max(second) == Course::Reaches {
-            Course::Reaches
-        } else {
-            first.min(second)
+        let mut tests = condition.chunk_by(|&left, &right| (left, right) != ("&", "&"));
+        let takes_both = tests.all(|test| self.body.is_about_id(test));
+        match (first.min(second), first.max(second)) {
+            (_, Course::Reaches) if takes_both => Course::Reaches,
+            (Course::Passes, Course::MayReturn) if !takes_both => Course::MayReturn,
+            (least, _) => least,
         }
     }
 
@@ -188,6 +182,8 @@ mod tests {
         let deep = "{".repeat(100_000) + "goal;";
         for statements in [
             "if (n) goal;",
+            "if (n == i) x = 1; if (n) goal;",
+            "if (n) return; else goal; goal;",
             "if (DEBUG) { x = 1; if (i) {} goal; }",
             "if (n) x = 1; else goal;",
             "if (i < 8 && n % 100 == 0) goal;",
