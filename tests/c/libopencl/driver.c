@@ -13,6 +13,9 @@
  *   BLOCKS        clFlush and clGetProgramInfo never return
  *   GL_BY_NAME    hands out clCreateFromGLBuffer
  *   CRASHES_IN=name, FAILS_IN=name   that function, which for FAILS_IN ends in an errcode_ret
+ *   CRASHES_ON=number   clGetPlatformInfo with that query, or clGetDeviceIDs with that type
+ *   BREAKS_PIPE   clCreateContext writes to a pipe that nobody reads
+ *   CLOSES_FILES  closes the descriptors from 3 to 255 while it loads
  *   RAISES        SIGSEGV while it loads, as a crash handler does that passes a fault on
  *   PAUSES        makes the file "paused" while it starts, and goes on when that is removed
  *   SLOW, CRASHES, HANGS, CHATTY   while it starts */
@@ -102,6 +105,12 @@ __attribute__((constructor)) static void call_back_early(void) {
 __attribute__((constructor)) static void pass_a_fault_on(void) { raise(SIGSEGV); }
 #endif
 
+#ifdef CLOSES_FILES
+__attribute__((constructor)) static void close_files(void) {
+    for (int descriptor = 3; descriptor < 256; descriptor++) close(descriptor);
+}
+#endif
+
 static void start(void) {
 #define COMMAND(slot, name, ...) other_table[slot] = table[slot] = by_name(#name);
 #include "commands.h"
@@ -187,6 +196,13 @@ static void *extension(const char *name) {
     return strncmp(name, "clIdentify", 10) ? NULL : (void *)identify;
 }
 
+static struct object context, queue;
+
+static word make(struct object *object) {
+    *object = platforms[0];
+    return W(object);
+}
+
 static word run(int slot, const char *name, const uint64_t *a, size_t size) {
     if (record.is_on) {
         record.name = name;
@@ -195,6 +211,13 @@ static word run(int slot, const char *name, const uint64_t *a, size_t size) {
     }
 #ifdef CRASHES_IN
     if (!strcmp(name, TEXT(CRASHES_IN))) *(volatile int *)8 = 0;
+#endif
+#ifdef CRASHES_ON
+    if ((slot == SLOT_clGetPlatformInfo || slot == SLOT_clGetDeviceIDs) && a[1] == CRASHES_ON) *(volatile int *)8 = 0;
+#endif
+#ifdef BREAKS_PIPE
+    int ends[2];
+    if (slot == SLOT_clCreateContext && !pipe(ends) && !close(ends[0]) && write(ends[1], "x", 1) < 0) close(ends[1]);
 #endif
 #ifdef FAILS_IN
     if (!strcmp(name, TEXT(FAILS_IN))) return *(int32_t *)W(a[size / sizeof *a - 1]) = -2, 0;
@@ -220,8 +243,9 @@ static word run(int slot, const char *name, const uint64_t *a, size_t size) {
         for (uint32_t i = 0; a[3] && i < a[2] && i < count; i++) ((word *)W(a[3]))[i] = a[0];
         return count ? 0 : -1;
     }
-    /* A probe releases the context that it makes, so it must be an object. */
-    case SLOT_clCreateContext: return a[1] == 1 && a[5] && !a[0] ? *(word *)W(a[2]) : ID;
+    /* A probe releases the context and the queue that it makes, so they must be objects. */
+    case SLOT_clCreateContext: return a[1] == 1 && a[5] && !a[0] ? make(&context) : ID;
+    case SLOT_clCreateCommandQueue: return a[0] == W(&context) ? make(&queue) : ID;
     default: return ID;
     }
 }

@@ -32,7 +32,7 @@ fn kinds(entries: &Value) -> Vec<&str> {
 fn a_healthy_machine() {
     let rig = Rig::with_drivers(&[&driver("")]);
     let report = report(&rig, &[]);
-    let platforms = json!([{"name": "mock", "version": "mock", "devices": 1}]);
+    let platforms = json!([{"name": "mock", "version": "mock", "devices": 1, "usable_devices": 1}]);
     let entry = json!({
         "origin": rig.path("0.icd"), "library": driver(""), "file": driver(""), "loader": null,
         "platforms": platforms, "problem": null, "output": [],
@@ -161,15 +161,21 @@ fn a_gpu_driver_without_its_icd_file_is_named() {
 #[test]
 #[ignore = "needs a C compiler"]
 fn a_driver_that_would_crash_an_application_after_it_has_loaded_is_named() {
-    for (options, when) in [
-        ("RAISES", "while it starts"),
-        ("CRASHES_IN=clGetDeviceInfo", "when a device is queried"),
-        ("CRASHES_IN=clCreateContext", "when a context is made"),
+    for (options, when, signal) in [
+        ("RAISES", "while it starts", "SIGSEGV"),
+        // These are CL_PLATFORM_PROFILE and CL_DEVICE_TYPE_GPU.
+        ("CRASHES_ON=0x900", "when its platform is queried", "SIGSEGV"),
+        ("CRASHES_ON=4", "when its devices are listed", "SIGSEGV"),
+        ("CRASHES_IN=clGetDeviceInfo", "when a device is queried", "SIGSEGV"),
+        ("CRASHES_IN=clCreateContext", "when a context is made", "SIGSEGV"),
+        ("BREAKS_PIPE", "when a context is made", "SIGPIPE"),
+        ("CRASHES_IN=clCreateCommandQueue", "when a queue is made", "SIGSEGV"),
+        ("CRASHES_IN=clReleaseCommandQueue", "when a queue and its context are released", "SIGSEGV"),
     ] {
         let report = report(&Rig::with_drivers(&[&driver(""), &driver(options)]), &[]);
         assert_eq!((kinds(&report["drivers"]), &report["healthy"]), (vec!["ok", "crash"], &json!(false)));
         let reason = report["drivers"][1]["problem"]["reason"].as_str().unwrap();
-        assert!(reason.starts_with(&format!("it crashes {when} (")) && reason.contains("SIGSEGV"), "{reason}");
+        assert!(reason.starts_with(&format!("it crashes {when} (")) && reason.contains(signal), "{reason}");
     }
 }
 
@@ -194,6 +200,21 @@ fn a_driver_that_the_systems_loader_drops_is_named_with_the_cause() {
         assert!(finished.stdout.contains("does not get it: the file has Windows line ends (CRLF)"), "{finished:#?}");
         assert!(!finished.status.success() && !finished.stdout.contains("OpenCL works."));
     }
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn a_device_that_makes_no_queue_is_of_no_use() {
+    let report = report(&Rig::with_drivers(&[&driver("FAILS_IN=clCreateCommandQueue")]), &[]);
+    assert_eq!(report["drivers"][0]["problem"]["reason"], "mock cannot make a queue: CL_DEVICE_NOT_AVAILABLE (-2)");
+    assert_eq!(report["healthy"], false);
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn a_driver_may_close_the_descriptors_that_it_finds() {
+    let report = report(&Rig::with_drivers(&[&driver("CLOSES_FILES")]), &[]);
+    assert_eq!((kinds(&report["drivers"]), &report["healthy"]), (vec!["ok"], &json!(true)));
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 mod advice;
 mod child;
+mod first_calls;
+mod message;
 mod probe;
 mod problem;
 mod report;
@@ -36,7 +38,7 @@ pub struct Options {
 }
 
 pub fn run(options: Options) -> Result<ExitCode> {
-    if options.child.serve()? {
+    if options.child.serve() {
         return Ok(ExitCode::SUCCESS);
     }
     let report = examine(Duration::from_secs(options.timeout.into()))?;

@@ -1,7 +1,8 @@
 //! Opening libraries in a child process, under a time limit. It uses pipes, and so needs no writable folder.
 
 use super::{
-    child::{Message, Role},
+    child::Role,
+    message::Message,
     problem::{Kind, Problem},
     report::Outcome,
 };

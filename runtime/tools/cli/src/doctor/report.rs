@@ -54,6 +54,8 @@ pub struct Platform {
     pub name: String,
     pub version: String,
     pub devices: u32,
+    /// Those that make a context and a queue.
+    pub usable_devices: u32,
 }
 
 impl Outcome {
@@ -63,6 +65,10 @@ impl Outcome {
 
     pub fn devices(&self) -> u64 {
         self.platforms.iter().map(|platform| u64::from(platform.devices)).sum()
+    }
+
+    pub fn usable_devices(&self) -> u64 {
+        self.platforms.iter().map(|platform| u64::from(platform.usable_devices)).sum()
     }
 
     pub fn is_fatal(&self) -> bool {
