@@ -219,6 +219,24 @@ fn a_driver_may_close_the_descriptors_that_it_finds() {
 
 #[test]
 #[ignore = "needs a C compiler"]
+fn a_broken_loader_is_named_although_another_name_would_load() {
+    let gone = compile("no_folders", "-shared -fPIC -Wl,-soname,libgone.so.7");
+    let needy = fs::read(driver(&format!("-Wl,--no-as-needed {gone}"))).unwrap();
+    let whole = fs::read(library()).unwrap();
+    // A file that is cut after its headers is mapped, and faults when it is read.
+    for (broken, kind) in [(&*needy, "missing_dependency"), (&whole[..100], "cannot_load"), (&whole[..4096], "crash")] {
+        let rig = Rig::with_drivers(&[&driver("")]).file("lib/libOpenCL.so.1", broken).file("lib/libOpenCL.so", &whole);
+        let (folder, file) = (rig.path("lib"), rig.path("lib/libOpenCL.so.1"));
+        let report = report(&rig.set("LD_LIBRARY_PATH", &folder), &[]);
+        let (application, problem) = (&report["application"], &report["application"]["problem"]);
+        assert_eq!((&application["file"], &problem["kind"]), (&json!(file), &json!(kind)));
+        assert!(problem["advice"].as_str().unwrap().starts_with("No application that is linked"), "{problem}");
+        assert_eq!(report["healthy"], false);
+    }
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
 fn the_advice_fits_the_cause() {
     let with_icd_file = Rig::new().file("elsewhere/a.icd", driver(""));
     let icd_file = with_icd_file.path("elsewhere/a.icd");

@@ -64,11 +64,16 @@ fn flaw_of_icd_file(path: &Path, bytes: &[u8]) -> Option<&'static str> {
 }
 
 /// What to do about an application that gets no OpenCL, given what became of each library.
-pub fn for_application(report: &Report, kind: Kind) -> String {
+pub fn for_application(report: &Report, problem: &Problem) -> String {
+    if report.has_a_broken_loader() {
+        let repair =
+            if problem.kind == Kind::MissingDependency { &problem.advice } else { "Replace it, or remove it." };
+        return format!("No application that is linked to this library can start. {repair}");
+    }
     let libraries = || report.drivers.iter().chain(&report.vendor_libraries);
     let advice = if report.entries().any(|entry| entry.outcome.is_fatal()) {
         "Start with the library that is named below as crashing or hanging."
-    } else if matches!(kind, Kind::Crash | Kind::Hang) {
+    } else if report.application.is_fatal() {
         "No library below does that alone. Try without the layers, and then with fewer drivers in OCL_ICD_VENDORS."
     } else if libraries().any(|entry| entry.outcome.has(Kind::NotLoaded) || entry.outcome.has(Kind::NoContext)) {
         "The reasons are below."

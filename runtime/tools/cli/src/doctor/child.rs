@@ -2,7 +2,8 @@
 
 use super::{
     first_calls::{dispatching, try_platform},
-    message::Message,
+    linked_library,
+    message::{Message, OpenedLibrary},
     problem::{Kind, Problem},
     report::Outcome,
 };
@@ -79,6 +80,9 @@ fn open(role: Role, library: &Path) -> Outcome {
 }
 
 fn application() -> Outcome {
+    if let Some(problem) = linked_library::problem() {
+        return Outcome::failed(problem);
+    }
     let cl = match Library::system() {
         Ok(cl) => cl,
         Err(error) => {
@@ -86,7 +90,8 @@ fn application() -> Outcome {
             return Outcome::failed(Problem::new(Kind::NotFound, reasons.join("; ").replacen("; ", ": ", 1), ""));
         }
     };
-    let mut outcome = Outcome { file: file_of(cl.path()), ..Outcome::default() };
+    Message::Opened(OpenedLibrary { file: file_of(cl.path()), is_our_loader: is_our_loader(cl.path()) }).send();
+    let mut outcome = Outcome::default();
     // SAFETY: `count_then_list` passes room for as many as it asks for, the platforms are the library's, and the
     // loader's own function takes the queries of `cl_icdl_info`.
     unsafe {
@@ -108,6 +113,15 @@ fn application() -> Outcome {
         });
     }
     outcome
+}
+
+/// Whether a library that is open is clforge's libOpenCL.
+fn is_our_loader(library: &Path) -> bool {
+    // SAFETY: it is open already, so no constructor runs.
+    match (unsafe { Module::open(library) }, MARKER) {
+        (Ok(module), Some(marker)) => !module.symbol(marker).is_null(),
+        _ => false,
+    }
 }
 
 /// Where the system found a library, if it could be opened.

@@ -12,8 +12,16 @@ use std::{
 pub enum Message {
     /// What the probe is about to do, as the end of a sentence that starts with "it crashes".
     Step(String),
+    /// It has opened the application's library. That is sent at once, because the first call may crash.
+    Opened(OpenedLibrary),
     /// It has finished with one library.
     Done(Box<Outcome>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct OpenedLibrary {
+    pub file: Option<String>,
+    pub is_our_loader: bool,
 }
 
 impl Message {

@@ -3,6 +3,7 @@
 mod advice;
 mod child;
 mod first_calls;
+mod linked_library;
 mod message;
 mod probe;
 mod problem;
@@ -81,8 +82,11 @@ fn examine(limit: Duration) -> Result<Report> {
     if report.application.has(Kind::Hang) && !has_fatal && libraries > 1 {
         report.application = probe::alone(Role::Application, PathBuf::new(), limit * (libraries + 1))?;
     }
+    if report.has_a_broken_loader() {
+        report.application.file = linked_library::likely_file();
+    }
     advice::mark_lost_drivers(&mut report);
-    let advice = report.application.problem.as_ref().map(|problem| advice::for_application(&report, problem.kind));
+    let advice = report.application.problem.as_ref().map(|problem| advice::for_application(&report, problem));
     if let (Some(problem), Some(advice)) = (&mut report.application.problem, advice) {
         problem.advice = advice;
     }

@@ -4,7 +4,7 @@ use super::{
     child::Role,
     message::Message,
     problem::{Kind, Problem},
-    report::Outcome,
+    report::{Loader, Outcome},
 };
 use anyhow::{Context, Result};
 use clap::ValueEnum;
@@ -35,10 +35,11 @@ pub fn in_one_process(role: Role, libraries: &[PathBuf], limit: Duration) -> Res
     let (mut child, report, output) = spawn(role, libraries).context("cannot start a probe")?;
     let status = wait(&mut child, &report, limit)?;
 
-    let (mut outcomes, mut when) = (Vec::new(), None);
+    let (mut outcomes, mut when, mut opened) = (Vec::new(), None, None);
     for message in serde_json::Deserializer::from_slice(&report.finish()).into_iter().map_while(Result::ok) {
         match message {
             Message::Step(step) => when = Some(step),
+            Message::Opened(library) => opened = Some(library),
             Message::Done(outcome) => {
                 outcomes.push(*outcome);
                 when = None;
@@ -58,6 +59,10 @@ pub fn in_one_process(role: Role, libraries: &[PathBuf], limit: Duration) -> Res
         outcomes.push(Outcome::failed(fatal));
     }
     if let Some(last) = outcomes.last_mut() {
+        if let Some(library) = opened {
+            last.file = library.file;
+            last.opened_as = Some(if library.is_our_loader { Loader::Ours } else { Loader::Other });
+        }
         let output = String::from_utf8_lossy(&output.finish()).into_owned();
         // Our own tools say that they cannot write to the folder that the probe gave them.
         let is_worth_showing = |line: &&str| !line.trim().is_empty() && !line.contains(NO_FOLDER);

@@ -64,11 +64,10 @@ impl Problem {
     }
 
     /// Reads the system's reason, which can mislead: glibc calls another processor's library missing.
-    fn of_loading(library: &Path, reason: &str) -> Self {
+    pub fn of_loading(library: &Path, reason: &str) -> Self {
         let name = library.display().to_string();
         let is_there = library.components().count() > 1 && library.exists();
-        let is_foreign = is_there
-            && env::current_exe().ok().and_then(|ours| Some(elf_target(&ours)? != elf_target(library)?)) == Some(true);
+        let is_foreign = is_there && is_for_another_architecture(library);
         let missing = reason.split_once(": cannot open shared object file: No such file").map(|(missing, _)| missing);
         let says = |parts: &[&str]| parts.iter().any(|part| reason.contains(part));
         let is_missing = missing.is_some() || says(&["os error 126", "no such file"]);
@@ -115,6 +114,11 @@ impl Problem {
                 "Drivers that bring different builds of one library cannot share a process. Choose with CLFORGE_DRIVERS.".into();
         }
     }
+}
+
+/// Whether this is an ELF file that this program's processor or word size cannot use.
+pub fn is_for_another_architecture(library: &Path) -> bool {
+    env::current_exe().ok().and_then(|ours| Some(elf_target(&ours)? != elf_target(library)?)) == Some(true)
 }
 
 /// An ELF file's word size, byte order and machine.

@@ -43,10 +43,20 @@ pub struct Outcome {
     pub file: Option<String>,
     /// The name and the version, if it is a loader.
     pub loader: Option<String>,
+    /// Whose it is, if it is the application's library and could be opened.
+    #[serde(skip)]
+    pub opened_as: Option<Loader>,
     pub platforms: Vec<Platform>,
     pub problem: Option<Problem>,
     /// The end of what it printed.
     pub output: Vec<String>,
+}
+
+/// Advice differs, because only our loader reads the `CLFORGE_` variables and forgives an odd `.icd` file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Loader {
+    Ours,
+    Other,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -87,6 +97,11 @@ impl Entry {
 }
 
 impl Report {
+    /// Whether the application's library is there, but cannot even be opened.
+    pub fn has_a_broken_loader(&self) -> bool {
+        self.application.opened_as.is_none() && !self.application.has(Kind::NotFound)
+    }
+
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.drivers.iter().chain(&self.vendor_libraries).chain(&self.layers)
     }
