@@ -7,6 +7,7 @@
  *   PIXEL         no ICD and no exports, but enableOpenCL and loadOpenCLPointer
  *   INTERPOSED    with EXPORTS: its table names its exports, which the dynamic linker may replace
  *   LACKS=name    has no such function
+ *   NEEDS=name    does not load unless a library has that variable
  *   CALLS_BACK    calls the loader while it starts
  *   JEALOUS       crashes if another jealous driver has started
  *   SHY           has no device if a jealous driver has started
@@ -103,6 +104,11 @@ __attribute__((constructor)) static void call_back_early(void) {
 
 #ifdef RAISES
 __attribute__((constructor)) static void pass_a_fault_on(void) { raise(SIGSEGV); }
+#endif
+
+#ifdef NEEDS
+extern int NEEDS;
+int *needed_variable = &NEEDS;
 #endif
 
 #ifdef CLOSES_FILES

@@ -4,6 +4,10 @@
  *   VERSION    its CL_LAYER_API_VERSION
  *   REFUSES    to start
  *   HOOKS_ALL  passes every call on, in silence
+ *   HIDES      the devices of the platform with this name
+ *   NO_CONTEXT fails clCreateContext
+ *   CRASHES    in clCreateContext
+ *   JEALOUS    with NO_CONTEXT: only if another jealous layer has started before it
  *   EXPORTS    its hook of clFinish under that name
  *   CALLS_IN   calls its target and the loader's exports while it starts */
 #include "mock.h"
@@ -49,6 +53,22 @@ static word from_gl(word context, uint64_t flags, uint32_t buffer, word status) 
 #include "commands.h"
 #undef COMMAND
 
+#ifdef HIDES
+static uint32_t hide_devices(word platform, uint64_t type, uint32_t room, word devices, word count) {
+    char name[64] = "";
+    NEXT(clGetPlatformInfo)(platform, PLATFORM_NAME, sizeof name, W(name), 0);
+    return strcmp(name, TEXT(HIDES)) ? NEXT(clGetDeviceIDs)(platform, type, room, devices, count) : -1;
+}
+#endif
+
+static word refuse_context(word properties, uint32_t count, word devices, word notify, word data, word status) {
+#ifdef CRASHES
+    abort();
+#endif
+    if (status) *(int32_t *)status = -6;
+    return 0;
+}
+
 static uint32_t last(void) { return 149; }
 
 static void *table[200] = {[SLOT_clFinish] = finish, [SLOT_clCreateFromGLBuffer] = from_gl, [149 ... 199] = last};
@@ -69,6 +89,16 @@ static int32_t start(uint32_t length, void **next, uint32_t *length_out, void **
 #ifdef HOOKS_ALL
 #define COMMAND(slot, name, ...) table[slot] = pass_##name;
 #include "commands.h"
+#endif
+#ifdef HIDES
+    table[SLOT_clGetDeviceIDs] = hide_devices;
+#endif
+#if defined NO_CONTEXT || defined CRASHES
+    table[SLOT_clCreateContext] = refuse_context;
+#endif
+#ifdef JEALOUS
+    if (!getenv("MOCK_LAYER_IS_THERE")) table[SLOT_clCreateContext] = NULL;
+    setenv("MOCK_LAYER_IS_THERE", "1", 1);
 #endif
 #ifdef CALLS_IN
     uint32_t through_target = 0, through_export = 0;

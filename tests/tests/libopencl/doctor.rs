@@ -133,7 +133,7 @@ fn a_machine_without_opencl_is_told_what_to_do() {
 fn missing_devices_are_noticed() {
     assert_eq!(report(&Rig::with_drivers(&[&driver("CPUS=0")]), &[])["healthy"], false);
     let report = report(&Rig::with_drivers(&[&driver("JEALOUS"), &driver("SHY")]), &[]);
-    assert_eq!(kinds(&report["drivers"]), ["ok", "no_devices"]);
+    assert_eq!((kinds(&report["drivers"]), &report["healthy"]), (vec!["ok", "no_devices"], &json!(false)));
 }
 
 #[test]
@@ -233,6 +233,66 @@ fn a_broken_loader_is_named_although_another_name_would_load() {
         assert!(problem["advice"].as_str().unwrap().starts_with("No application that is linked"), "{problem}");
         assert_eq!(report["healthy"], false);
     }
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn a_driver_that_is_lost_to_a_clash_of_dependencies_needs_attention() {
+    // Each driver brings its own libshared.so, and the one that is loaded first lacks what the second driver needs.
+    let mut rig = Rig::new();
+    for name in ["a", "b"] {
+        let shared = compile("dependency", &format!("-shared -fPIC OFFERS=only_in_{name} -Wl,-soname,libshared.so"));
+        let needy = driver(&format!("NAME={name} NEEDS=only_in_{name} -Wl,-rpath,$ORIGIN {shared}"));
+        rig = rig.file(&format!("{name}/libshared.so"), fs::read(shared).unwrap());
+        rig = rig.file(&format!("{name}/driver.so"), fs::read(needy).unwrap());
+        let path = rig.path(&format!("{name}/driver.so"));
+        rig = rig.file(&format!("{name}.icd"), path);
+    }
+    let report = report(&rig, &[]);
+    assert_eq!((kinds(&report["drivers"]), &report["healthy"]), (vec!["ok", "incompatible_dependency"], &json!(false)));
+}
+
+#[test]
+#[ignore = "needs a C compiler and ocl-icd"]
+fn of_two_drivers_with_one_name_the_lost_one_is_named() {
+    let (twin, other_twin) = (driver(""), driver("ID=2"));
+    for (ends, expected) in [(["\r\n", "\n"], ["not_loaded", "ok"]), (["\n", "\r\n"], ["ok", "not_loaded"])] {
+        let rig = Rig::new().file("0.icd", twin.clone() + ends[0]).file("1.icd", other_twin.clone() + ends[1]);
+        assert_eq!(report(&rig, &[])["healthy"], true);
+        let report = report(&rig.unset("LD_LIBRARY_PATH"), &[]);
+        assert_eq!((kinds(&report["drivers"]), &report["healthy"]), (expected.to_vec(), &json!(false)));
+    }
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn a_second_front_for_one_driver_is_no_loss() {
+    let front = compile("front", &format!("-shared -fPIC DRIVER={:?} -ldl", driver("")));
+    let report = report(&Rig::with_drivers(&[&driver(""), &front]), &[]);
+    assert_eq!((kinds(&report["drivers"]), &report["healthy"]), (vec!["ok", "duplicate"], &json!(true)));
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn a_layer_that_harms_an_application_is_named() {
+    for (layers, expected) in [
+        (&["OLD HIDES=A"][..], &["lost_devices"][..]),
+        (&["OLD NO_CONTEXT"], &["lost_devices"]),
+        (&["OLD", "OLD HIDES=A"], &["ok", "lost_devices"]),
+        (&["OLD CRASHES", "OLD"], &["crash", "ok"]),
+        (&["OLD NO_CONTEXT JEALOUS", "NEW NO_CONTEXT JEALOUS"], &["lost_devices", "lost_devices"]),
+    ] {
+        let layers: Vec<_> = layers.iter().map(|options| layer(options)).collect();
+        let rig = Rig::with_drivers(&[&driver(""), &driver("NAME=A")]).set("OPENCL_LAYERS", &layers.join(":"));
+        let report = report(&rig, &[]);
+        assert_eq!((&*kinds(&report["layers"]), &report["healthy"]), (expected, &json!(false)));
+        assert_eq!(kinds(&report["drivers"]), ["ok", "ok"]);
+        let text = doctor(&rig, &[]).stdout;
+        assert!(text.contains("take it out of OPENCL_LAYERS"), "{text}");
+        assert!(!text.contains("hardware") && !text.contains("in LD_LIBRARY_PATH"), "{text}");
+    }
+    let installed = Rig::with_drivers(&[&driver("")]).file("a.lay", layer("OLD NO_CONTEXT"));
+    assert!(doctor(&installed, &[]).stdout.contains("Start with the layer that is named below"));
 }
 
 #[test]

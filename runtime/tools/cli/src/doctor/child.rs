@@ -11,7 +11,7 @@ use clforge::{
     Error, Library,
     loading::{LoadedObject, Module},
     query::{self, count_then_list},
-    shim::{icd, vendor},
+    shim::{Rejection, icd, vendor},
     sys::*,
 };
 use clforge_loader::{MARKER, SkipReason, try_layer};
@@ -48,14 +48,16 @@ impl Options {
             // SAFETY: the default action needs no handler.
             unsafe { libc::signal(signal, libc::SIG_DFL) };
         }
+        let mut known_platforms = Vec::new();
         for library in &self.probe_library {
-            Message::Done(Box::new(open(role, library.as_ref()))).send();
+            Message::Done(Box::new(open(role, library.as_ref(), &mut known_platforms))).send();
         }
         true
     }
 }
 
-fn open(role: Role, library: &Path) -> Outcome {
+/// `known_platforms` are those of the libraries that this process has opened before.
+fn open(role: Role, library: &Path, known_platforms: &mut Vec<cl_platform_id>) -> Outcome {
     // SAFETY: the system or the user has named the library for this role, and only this thread opens libraries. If
     // the library is unsound, it harms only this process, whose fate is what the doctor wants to learn.
     let opened = unsafe {
@@ -68,8 +70,13 @@ fn open(role: Role, library: &Path) -> Outcome {
     };
     let mut outcome = Outcome { file: file_of(library), ..Outcome::default() };
     match opened {
+        // Two small libraries can be fronts for the same driver, whose platforms libOpenCL lists once.
+        Ok(platforms) if !platforms.is_empty() && platforms.iter().all(|it| known_platforms.contains(&it.id())) => {
+            outcome.problem = Some(Problem::of(&SkipReason::Rejected(Rejection::Duplicate), Some(library)));
+        }
         Ok(platforms) => {
             for platform in platforms {
+                known_platforms.push(platform.id());
                 // SAFETY: the dispatch table serves each platform that has been opened.
                 unsafe { try_platform(&dispatching(), platform.id(), &mut outcome) };
             }

@@ -3,7 +3,9 @@
 mod advice;
 mod child;
 mod first_calls;
+mod harmful_layers;
 mod linked_library;
+mod lost_drivers;
 mod message;
 mod probe;
 mod problem;
@@ -14,13 +16,13 @@ use anyhow::Result;
 use child::Role;
 use clforge::loading::trusted_variable;
 use clforge_loader::{self as loader, Candidate, Stage};
+use probe::Layers;
 use problem::{Kind, Problem};
 use report::{Entry, Outcome, Report};
 use std::{
     collections::BTreeMap,
     env,
     io::{self, Write},
-    path::PathBuf,
     process::ExitCode,
     thread,
     time::Duration,
@@ -50,7 +52,7 @@ pub fn run(options: Options) -> Result<ExitCode> {
 
 fn examine(limit: Duration) -> Result<Report> {
     let (application, found) = thread::scope(|scope| {
-        let application = scope.spawn(|| probe::alone(Role::Application, PathBuf::new(), limit));
+        let application = scope.spawn(|| probe::application(Layers::AsConfigured, limit));
         let found =
             search(limit).and_then(|found| Ok((found, each_alone(Role::Layer, loader::layer_candidates(), limit)?)));
         (application.join().expect("a probe does not panic"), found)
@@ -79,21 +81,37 @@ fn examine(limit: Duration) -> Result<Report> {
     let has_fatal = report.entries().any(|entry| entry.outcome.is_fatal());
     // The limit is for one library, and an application starts them all in its first call.
     let libraries = report.entries().count() as u32;
-    if report.application.has(Kind::Hang) && !has_fatal && libraries > 1 {
-        report.application = probe::alone(Role::Application, PathBuf::new(), limit * (libraries + 1))?;
+    let limit_for_all = limit * (libraries + 1);
+    let may_need_more_time = report.application.has(Kind::Hang) && !has_fatal && libraries > 1;
+    // A device that serves one process at a time may have been held by its driver's probe.
+    let may_have_met_a_probe = report.application.usable_devices() < report.application.devices();
+    if may_need_more_time || may_have_met_a_probe {
+        report.application = probe::application(Layers::AsConfigured, limit_for_all)?;
     }
     if report.has_a_broken_loader() {
         report.application.file = linked_library::likely_file();
     }
-    advice::mark_lost_drivers(&mut report);
+    mark_losses(&mut report, limit_for_all)?;
     let advice = report.application.problem.as_ref().map(|problem| advice::for_application(&report, problem));
     if let (Some(problem), Some(advice)) = (&mut report.application.problem, advice) {
         problem.advice = advice;
     }
-    let loses_a_driver = report.entries().any(|entry| entry.outcome.has(Kind::NotLoaded));
-    report.healthy =
-        report.application.problem.is_none() && report.application.devices() > 0 && !has_fatal && !loses_a_driver;
+    let has_a_culprit = report.entries().any(|entry| entry.is_a_loss || entry.outcome.is_fatal());
+    report.healthy = report.application.problem.is_none() && report.application.devices() > 0 && !has_a_culprit;
     Ok(report)
+}
+
+/// Finds what an application loses. One that runs without layers tells a layer's fault from a loader's.
+fn mark_losses(report: &mut Report, limit: Duration) -> Result<()> {
+    let libraries: Vec<_> = report.drivers.iter_mut().chain(&mut report.vendor_libraries).collect();
+    let is_explained = report.application.is_fatal() && libraries.iter().any(|entry| entry.outcome.is_fatal());
+    if is_explained || !report.layers.iter().any(Entry::works) {
+        lost_drivers::mark(libraries, &report.application);
+        return Ok(());
+    }
+    let without_layers = probe::application(Layers::None, limit)?;
+    lost_drivers::mark(libraries, &without_layers);
+    harmful_layers::mark(&mut report.layers, &report.application, &without_layers, limit)
 }
 
 /// Containers often have a GPU's driver without its `.icd` file.
@@ -145,7 +163,9 @@ fn each_alone(role: Role, candidates: Vec<Candidate>, limit: Duration) -> Result
             Err(rejection) => Outcome::failed(Problem::of(rejection, None)),
         };
         let library = candidate.library.as_ref().ok().map(|library| library.display().to_string());
-        Ok(Entry { origin: candidate.origin.to_string(), library, outcome, candidate: candidate.clone() })
+        let platforms_alone = if outcome.problem.is_none() { outcome.platforms.clone() } else { Vec::new() };
+        let (origin, candidate) = (candidate.origin.to_string(), candidate.clone());
+        Ok(Entry { origin, library, outcome, candidate, platforms_alone, is_a_loss: false })
     };
     let batch = |batch: &[Candidate]| {
         thread::scope(|scope| {
@@ -167,7 +187,10 @@ fn together(drivers: &mut [Entry], limit: Duration) -> Result<()> {
         let outcomes = probe::in_one_process(Role::Driver, &libraries, limit)?;
         let ended_early = outcomes.iter().any(Outcome::is_fatal);
         for (driver, mut outcome) in working.iter_mut().zip(outcomes) {
-            let (alone, now) = (driver.outcome.devices(), outcome.devices());
+            let (alone, now) = (driver.outcome.usable_devices(), outcome.usable_devices());
+            if outcome.has(Kind::Duplicate) {
+                driver.platforms_alone.clear();
+            }
             if outcome.problem.is_none() && now < alone {
                 outcome.problem =
                     Some(Problem::new(Kind::NoDevices, format!("it has {now} of its {alone} devices"), ""));

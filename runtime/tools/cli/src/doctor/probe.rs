@@ -12,7 +12,7 @@ use std::{
     env,
     ffi::OsString,
     io::{self, PipeReader, Read},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Child, Command, ExitStatus},
     sync::{Arc, Mutex, PoisonError, mpsc},
     thread,
@@ -26,13 +26,30 @@ const OUTPUT_TAIL: (usize, usize) = (2048, 8);
 /// The name of a folder that cannot be made, because it would be inside the program's file.
 const NO_FOLDER: &str = "no-output-for-the-doctor";
 
+/// The layers that the application's loader is told of.
+#[derive(Clone, Copy)]
+pub enum Layers<'a> {
+    AsConfigured,
+    None,
+    Only(&'a Path),
+}
+
+/// What an application gets from the system's library.
+pub fn application(layers: Layers, limit: Duration) -> Result<Outcome> {
+    run(Role::Application, &[PathBuf::new()], layers, limit)?.pop().context("the probe gave no answer")
+}
+
 pub fn alone(role: Role, library: PathBuf, limit: Duration) -> Result<Outcome> {
     in_one_process(role, &[library], limit)?.pop().context("the probe gave no answer")
 }
 
 /// An outcome for each library, up to one that crashes or hangs.
 pub fn in_one_process(role: Role, libraries: &[PathBuf], limit: Duration) -> Result<Vec<Outcome>> {
-    let (mut child, report, output) = spawn(role, libraries).context("cannot start a probe")?;
+    run(role, libraries, Layers::AsConfigured, limit)
+}
+
+fn run(role: Role, libraries: &[PathBuf], layers: Layers, limit: Duration) -> Result<Vec<Outcome>> {
+    let (mut child, report, output) = spawn(role, libraries, layers).context("cannot start a probe")?;
     let status = wait(&mut child, &report, limit)?;
 
     let (mut outcomes, mut when, mut opened) = (Vec::new(), None, None);
@@ -73,13 +90,19 @@ pub fn in_one_process(role: Role, libraries: &[PathBuf], limit: Duration) -> Res
 }
 
 /// Starts a probe. Returns it, its report, and what it prints.
-fn spawn(role: Role, libraries: &[PathBuf]) -> Result<(Child, Collector, Collector)> {
+fn spawn(role: Role, libraries: &[PathBuf], layers: Layers) -> Result<(Child, Collector, Collector)> {
     let program = env::current_exe()?;
     let mut command = Command::new(&program);
     command.args(["doctor", "--probe", role.to_possible_value().context("every role has a name")?.get_name()]);
     command.args(libraries.iter().map(|it| OsString::from_iter(["--probe-library=".as_ref(), it.as_os_str()])));
     // A tool's layer that is started only to see whether it works must leave no file behind.
     command.env(clforge_cltrace::files::FOLDER_VARIABLE, program.join(NO_FOLDER));
+    // A folder that is not there hides the system's layers.
+    match layers {
+        Layers::AsConfigured => &mut command,
+        Layers::None => command.env("OPENCL_LAYER_PATH", program.join(NO_FOLDER)).env_remove("OPENCL_LAYERS"),
+        Layers::Only(layer) => command.env("OPENCL_LAYER_PATH", program.join(NO_FOLDER)).env("OPENCL_LAYERS", layer),
+    };
     // Drivers print on both outputs, so the report goes through the one standard stream that is left.
     let ((report, report_end), (output, output_end)) = (io::pipe()?, io::pipe()?);
     command.stdin(report_end).stdout(output_end.try_clone()?).stderr(output_end);

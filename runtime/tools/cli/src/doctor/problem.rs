@@ -29,6 +29,7 @@ pub enum Kind {
     NoDevices,
     NoContext,
     NotLoaded,
+    LostDevices,
     BrokenContract,
     Crash,
     Hang,

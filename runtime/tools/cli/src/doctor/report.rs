@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 pub struct Report {
     /// The version of this layout.
     pub format: u32,
-    /// Whether an application gets a device and every driver that works, and nothing crashes or hangs.
+    /// Whether an application gets a device and every device that works, and nothing crashes or hangs.
     pub healthy: bool,
     /// Those that are set, of the ones that steer a loader.
     pub variables: BTreeMap<String, String>,
@@ -34,6 +34,12 @@ pub struct Entry {
     pub outcome: Outcome,
     #[serde(skip)]
     pub candidate: Candidate,
+    /// What it offers in a process of its own, if it works there and repeats no other entry.
+    #[serde(skip)]
+    pub platforms_alone: Vec<Platform>,
+    /// Whether an application loses this driver's devices, or loses devices to this layer.
+    #[serde(skip)]
+    pub is_a_loss: bool,
 }
 
 /// What came of opening a library.
@@ -59,7 +65,7 @@ pub enum Loader {
     Other,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Platform {
     pub name: String,
     pub version: String,

@@ -27,13 +27,13 @@ impl Display for Report {
             Some(loader) => line(f, 1, format_args!("{file} ({loader})"))?,
             None => line(f, 1, file)?,
         }
-        outcome(f, &self.application)?;
+        outcome(f, &self.application, !self.entries().any(|entry| entry.is_a_loss))?;
 
         section(f, "Drivers", &self.drivers)?;
         for driver in &self.unregistered {
             writeln!(f, "\nInstalled, but not registered")?;
             line(f, 1, driver.file.as_deref().unwrap_or_default())?;
-            outcome(f, driver)?;
+            outcome(f, driver, true)?;
             line(f, 2, "No loader finds this driver. Write its path in a new .icd file in /etc/OpenCL/vendors.")?;
         }
         section(f, "Vendor libraries", &self.vendor_libraries)?;
@@ -54,15 +54,19 @@ fn section(f: &mut Formatter, title: &str, entries: &[Entry]) -> fmt::Result {
             Some(library) => line(f, 1, format_args!("{}: {library}", entry.origin))?,
             None => line(f, 1, &entry.origin)?,
         }
-        outcome(f, &entry.outcome)?;
+        outcome(f, &entry.outcome, entry.works())?;
     }
     Ok(())
 }
 
-fn outcome(f: &mut Formatter, outcome: &Outcome) -> fmt::Result {
+/// The hardware is blamed for a platform with no device only if no other cause is known.
+fn outcome(f: &mut Formatter, outcome: &Outcome, may_blame_hardware: bool) -> fmt::Result {
     for platform in &outcome.platforms {
         let devices = match platform.devices {
-            0 => "no device: check its hardware, its kernel driver and your right to its device files".into(),
+            0 if may_blame_hardware => {
+                "no device: check its hardware, its kernel driver and your right to its device files".into()
+            }
+            0 => "no device".into(),
             1 => "1 device".into(),
             count => format!("{count} devices"),
         };
