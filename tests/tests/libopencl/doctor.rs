@@ -122,7 +122,9 @@ fn a_machine_without_opencl_is_told_what_to_do() {
         assert_eq!(finished.status.code(), Some(1));
         finished.stdout
     };
-    assert!(advice(&Rig::new()).contains("No driver is installed."));
+    let no_folders = compile("no_folders", "-shared -fPIC");
+    let bare = Rig::new().unset("OCL_ICD_VENDORS").unset("OPENCL_LAYER_PATH").set("LD_PRELOAD", &no_folders);
+    assert!(advice(&bare).contains("No driver is installed."));
     let rig = Rig::with_drivers(&[&driver("")]);
     let missing = rig.path("libOpenCL.so.1");
     assert!(advice(&rig.set("CLFORGE_LIBRARY", &missing)).contains("clforge's libOpenCL finds the platforms below"));
@@ -297,10 +299,36 @@ fn a_layer_that_harms_an_application_is_named() {
 
 #[test]
 #[ignore = "needs a C compiler"]
+fn a_misnamed_file_beside_a_good_one_gets_a_remark() {
+    let rig = Rig::with_drivers(&[&driver("")]).file("gpu.icd.txt", driver("NAME=gpu"));
+    let finished = doctor(&rig, &[]);
+    assert!(finished.stdout.contains(&format!("No loader reads {}", rig.path("gpu.icd.txt"))), "{finished:#?}");
+    assert!(finished.status.success());
+}
+
+#[test]
+#[ignore = "needs a C compiler and ocl-icd"]
+fn it_says_that_another_loader_ignores_our_variables() {
+    const REMARK: &str = "Only clforge's libOpenCL reads CLFORGE_DRIVERS";
+    let with_ours = || Rig::with_drivers(&[&driver(""), &driver("CRASHES")]);
+    let with_ocl_icd = || with_ours().unset("LD_LIBRARY_PATH");
+    assert!(!doctor(&with_ours(), &[]).stdout.contains(REMARK));
+    assert!(doctor(&with_ocl_icd(), &[]).stdout.contains(REMARK));
+    for (variable, value) in [("CLFORGE_DRIVERS", "-1.icd"), ("CLFORGE_VENDOR_LIBRARY", &driver(""))] {
+        assert_eq!(report(&with_ours().set(variable, value), &[])["healthy"], true);
+        let text = doctor(&with_ocl_icd().set(variable, value), &[]).stdout;
+        assert!(text.contains(&format!("This library ignores {variable}")), "{text}");
+    }
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
 fn the_advice_fits_the_cause() {
     let with_icd_file = Rig::new().file("elsewhere/a.icd", driver(""));
     let icd_file = with_icd_file.path("elsewhere/a.icd");
     for (rig, advice) in [
+        (Rig::new(), "OCL_ICD_VENDORS names no driver that works"),
+        (Rig::new().unset("OCL_ICD_VENDORS").set("OPENCL_VENDOR_PATH", "."), "OPENCL_VENDOR_PATH names no driver"),
         (Rig::forwarding_to("/nope"), "No library of CLFORGE_VENDOR_LIBRARY works"),
         (Rig::new().file("a.icd.txt", driver("")), "names end in .icd. Rename "),
         (Rig::with_drivers(&[&driver("")]).set("CLFORGE_DRIVERS", "nvidia"), "CLFORGE_DRIVERS leaves no driver"),

@@ -77,6 +77,7 @@ fn examine(limit: Duration) -> Result<Report> {
         drivers,
         vendor_libraries,
         layers,
+        remarks: Vec::new(),
     };
     let has_fatal = report.entries().any(|entry| entry.outcome.is_fatal());
     // The limit is for one library, and an application starts them all in its first call.
@@ -96,6 +97,7 @@ fn examine(limit: Duration) -> Result<Report> {
     if let (Some(problem), Some(advice)) = (&mut report.application.problem, advice) {
         problem.advice = advice;
     }
+    report.remarks = advice::remarks(&report);
     let has_a_culprit = report.entries().any(|entry| entry.is_a_loss || entry.outcome.is_fatal());
     report.healthy = report.application.problem.is_none() && report.application.devices() > 0 && !has_a_culprit;
     Ok(report)

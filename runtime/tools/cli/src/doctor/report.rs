@@ -21,6 +21,8 @@ pub struct Report {
     pub unregistered: Vec<Outcome>,
     /// The setting that leaves out every driver that crashes or hangs.
     pub exclusion: Option<String>,
+    /// Sentences about what is odd, but may be meant.
+    pub remarks: Vec<String>,
 }
 
 /// A candidate, and what became of it.

@@ -38,6 +38,10 @@ impl Display for Report {
         }
         section(f, "Vendor libraries", &self.vendor_libraries)?;
         section(f, "Layers", &self.layers)?;
+        if !self.remarks.is_empty() {
+            writeln!(f, "\nRemarks")?;
+            self.remarks.iter().try_for_each(|remark| line(f, 1, remark))?;
+        }
         writeln!(f, "\n{}", if self.healthy { "OpenCL works." } else { "OpenCL needs attention." })?;
         self.exclusion
             .iter()
