@@ -324,6 +324,27 @@ CASE(kernels_on_sub_buffers_that_overlap) {
     OK(clFinish(first) | clFinish(second) | clReleaseMemObject(lower) | clReleaseMemObject(upper));
 }
 
+CASE(input_mapped_while_its_consumer_waits) {
+    launch(second, "twice", a, NULL, gate, NULL);
+    OK(clEnqueueUnmapMemObject(first, a, map(a, CL_MAP_WRITE), 0, NULL, NULL) | clFinish(first));
+}
+
+CASE(launch_while_a_map_waits) {
+    void *mapped = clEnqueueMapBuffer(second, a, CL_FALSE, CL_MAP_READ, 0, SIZE, 1, &gate, NULL, NULL);
+    launch(first, "fill", a, NULL, NULL, NULL);
+    OK(clFinish(first)), open_gate();
+    OK(clEnqueueUnmapMemObject(second, a, mapped, 0, NULL, NULL));
+}
+
+/* With no work-items, the kernels cannot crash. */
+CASE(null_buffer_that_is_written) {
+    for (int is_written = 0; is_written < 2; is_written++) {
+        cl_kernel kernel = clCreateKernel(program, is_written ? "fill" : "vague", NULL);
+        OK(clSetKernelArg(kernel, 0, sizeof(cl_mem), &(cl_mem){NULL}));
+        OK(clEnqueueNDRangeKernel(first, kernel, 1, NULL, &(size_t){0}, NULL, 0, NULL, NULL) | clReleaseKernel(kernel));
+    }
+}
+
 int main(void) {
     return run_all((void (*const[])(void)){
         read_on_another_queue, flush_is_no_order, out_of_order, marker_is_no_barrier, waits_for_an_older_event,
@@ -341,5 +362,6 @@ int main(void) {
         consumer_behind_a_forgotten_command, consumer_in_place_enqueued_first, output_overtaken_by_a_kernel,
         inside_and_border_in_one_queue, inside_and_border_on_two_queues, filled_and_updated_in_one_queue,
         updates_what_is_write_only, reads_what_is_write_only, fine_writes_what_is_write_only,
-        counter_read_on_another_queue, two_kernels_count_at_once, kernels_on_sub_buffers_that_overlap, NULL});
+        counter_read_on_another_queue, two_kernels_count_at_once, kernels_on_sub_buffers_that_overlap,
+        input_mapped_while_its_consumer_waits, launch_while_a_map_waits, null_buffer_that_is_written, NULL});
 }

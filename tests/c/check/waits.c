@@ -93,9 +93,10 @@ CASE(released) {
 
 CASE(spinning) {
     const char *text = "kernel void spin(volatile global int* p) { while (*p == 0) {} }";
-    program = clCreateProgramWithSource(context, 1, &text, NULL, NULL);
+    program = clCreateProgramWithSource(context, 2, (const char *[]){source, text}, NULL, NULL);
     OK(clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
     launch(first, "spin", a, NULL, NULL, NULL);
+    for (int later = 0; later < 20; later++) launch(first, "fill", b, NULL, NULL, NULL);
     clFinish(first);
 }
 

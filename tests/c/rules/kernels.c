@@ -143,6 +143,8 @@ static void sizes(cl_program program) {
     ACCEPTED(LAUNCH(idle, 1, NULL, NULL));
     BREAKS("work-size", "is [2, 2], but the kernel requires [4, 2, 1]", LAUNCH(tile, 2, SIZES(8, 2), SIZES(2, 2)));
     NEARLY(LAUNCH(tile, 2, SIZES(8, 2), SIZES(4, 2)));
+    REFUSED("work-size", "[4, 2, 1], which does not divide the global size [6, 2]", LAUNCH(tile, 2, SIZES(6, 2), NULL));
+    NEARLY(LAUNCH(tile, 2, SIZES(8, 2), SIZES(4, 2)));
     REFUSED("work-size", "local_work_size is NULL, but kernel `tile` requires", LAUNCH(tile, 2, SIZES(8, 2), NULL));
     NEARLY(LAUNCH(idle, 2, SIZES(8, 2), NULL));
     BREAKS("work-size", "overflow a size_t", clEnqueueNDRangeKernel(queue, idle, 1, SIZES(-1), SIZES(2), NULL, NO_EVENTS));

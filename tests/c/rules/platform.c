@@ -77,7 +77,7 @@ static void contexts_and_queues(void) {
     UNEXPLAINED(CL_INVALID_VALUE, QUEUE(CL_QUEUE_PROPERTIES, CL_QUEUE_ON_DEVICE_DEFAULT | ON_DEVICE));
     REFUSED("invalid-property", "properties[0] is 0x2, which is no key", QUEUE(CL_QUEUE_PROFILING_ENABLE, 0));
     NEARLY(QUEUE(CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE));
-    REFUSED("invalid-property", "CL_QUEUE_SIZE is only for", QUEUE(CL_QUEUE_SIZE, 1024));
+    BREAKS("invalid-property", "CL_QUEUE_SIZE is only for", QUEUE(CL_QUEUE_SIZE, 1024));
     UNEXPLAINED(CL_INVALID_VALUE, QUEUE(CL_QUEUE_SIZE, 1024, CL_QUEUE_PROPERTIES, ON_DEVICE));
     stop_pretending();
     REFUSED("invalid-flags", "0x100000 is no flag", MAKE(clCreateCommandQueue(context, device, 1 << 20, &status)));

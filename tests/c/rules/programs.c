@@ -37,6 +37,10 @@ static void builds(void) {
     REFUSED("refused", "destructors for program-scope variables", clSetProgramReleaseCallback(program, ignore, NULL));
     UNEXPLAINED(CL_INVALID_VALUE, clSetProgramReleaseCallback(program, ignore, NULL));
 
+    char noisy[4096] = "";
+    for (int line = 0; line < 120; line++) strcat(noisy, "#warning noise\n");
+    PROBES("failed-build", "undeclared identifier 'late'", BUILD(unbuilt(strcat(noisy, "void f(void) { late = 1; }")), ""));
+    ACCEPTED(BUILD(unbuilt("void f(void) {}"), ""));
     PROBES("failed-build", "the whole source is `kernels/blur.cl`", BUILD(unbuilt("kernels/blur.cl"), ""));
     NEARLY(BUILD(unbuilt("void f(void) {}"), ""));
     PROBES("failed-build", "line 2 of the source has bytes that are no text", BUILD(unbuilt("kernel void f(int n) {}\n\xCD\xCD"), ""));

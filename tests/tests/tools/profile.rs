@@ -147,6 +147,16 @@ fn each_shape_of_transfer_has_its_bytes_and_linked_programs_are_told_apart() {
 }
 
 #[test]
+#[ignore = "needs ocl-icd-opencl-dev, and Intel's CPU runtime in CLFORGE_INTEL_ICD"]
+fn a_cancelled_launch_has_no_time_and_a_changed_header_makes_another_build() {
+    let outputs = Outputs::new();
+    let program = c_program("misleading_times.c", &outputs.path().join("program"), &["-lOpenCL"]);
+    let intel = std::env::var_os("CLFORGE_INTEL_ICD").expect("set CLFORGE_INTEL_ICD to the path of libintelocl.so");
+    outputs.tool("profile").arg(program).current_dir(outputs.path()).env("OCL_ICD_VENDORS", intel).succeed();
+    assert_eq!(columns(&outputs.summary()["device"], &["name", "count"]), json!([["tuned", 1], ["tuned", 1]]));
+}
+
+#[test]
 fn commands_without_a_time_are_named_or_counted() {
     let outputs = Outputs::new();
     assert!(outputs.profile("unfinished").succeed().stderr.contains("Commands that had not finished at exit\nfill "));

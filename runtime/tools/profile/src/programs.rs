@@ -1,11 +1,11 @@
 //! Tells builds apart, and with them kernels of one name.
 //!
-//! A build is its input, its options and its devices. Two programs that agree in those have the same kernels, and the
+//! A build is its input with the files that it includes, its options and its devices. Two programs that agree in those have the same kernels, and the
 //! second build was a repeat.
 
 use crate::{recorder, timed};
 use clforge::{
-    layer::{Call, Next},
+    layer::{Call, Next, without_cancellation},
     query,
     sys::{
         meta::{Handle, Kind, Length, ParamRole},
@@ -15,7 +15,7 @@ use clforge::{
 use clforge_cltrace::device_topic;
 use clforge_support::{
     handle_map::{HandleMap, Lookups},
-    lock, memory,
+    includes, lock, memory,
     process::PerProcess,
     queries::{self, ask},
 };
@@ -82,12 +82,21 @@ impl Programs {
         let mut hasher = self.hash_inputs(call);
         let position = info.position_of_handle(Handle::cl_program);
         let program = position.and_then(|position| self.programs.get(call.bits(position)));
+        let options = info.position(ParamRole::BuildOptions).map(|at| memory::string(call.bits(at), usize::MAX).0);
+        let options = options.unwrap_or_default();
         if let Some(position) = position {
             // The address stands in for the content of a program that we did not see being made.
             program.as_ref().map_or(call.bits(position), |program| program.content).hash(&mut hasher);
             queries::note_all_platforms(next);
             // SAFETY: the loader is about to pass this handle to its driver anyway.
-            unsafe { ask(next, call.address(position), query::CL_PROGRAM_DEVICES) }.hash(&mut hasher);
+            let (devices, source) = unsafe {
+                let handle = call.address(position);
+                (ask(next, handle, query::CL_PROGRAM_DEVICES), ask(next, handle, query::CL_PROGRAM_SOURCE))
+            };
+            // A tuner may rewrite an included file between its builds.
+            let source = source.filter(|source| source.contains("include")).unwrap_or_default();
+            let expanded = without_cancellation(|| includes::expand(source.as_bytes(), &options, &[]));
+            (devices, expanded.ok().and_then(|expanded| expanded.source)).hash(&mut hasher);
         }
         let (hash, mut builds) = (hasher.finish(), lock(&self.builds));
         let new_number = builds.len() as u64 + 1;
@@ -96,7 +105,6 @@ impl Programs {
 
         // The build's callback may launch a kernel before the call returns.
         let previous = program.as_ref().map_or(0, |program| program.build.swap(number, Relaxed));
-        let options = info.position(ParamRole::BuildOptions).map(|at| memory::string(call.bits(at), OPTIONS_KEPT).0);
         let (start, end) = timed(call);
         if call.status() != Some(CL_SUCCESS) {
             if let Some(program) = program {
@@ -107,7 +115,11 @@ impl Programs {
         if position.is_none() {
             self.programs.insert(call.result_bits(), Program { content: hash, build: number.into() });
         }
-        recorder().note(device_topic::BUILD, &[number, end.saturating_sub(start)], &options.unwrap_or_default());
+        recorder().note(
+            device_topic::BUILD,
+            &[number, end.saturating_sub(start)],
+            &options[..options.len().min(OPTIONS_KEPT)],
+        );
     }
 
     /// Hashes the command, and all that its input pointers lead to. A program stands for its content and its build.

@@ -177,8 +177,9 @@ impl Observer for Queue {
                 Err(_) => None,
             },
         };
+        // Intel's runtime calls a command that a user event has failed complete, and gives it an end but no start.
         if let Some(end) = end
-            && let Some(start) = time(CL_PROFILING_COMMAND_START)
+            && let Some(start) = time(CL_PROFILING_COMMAND_START).filter(|&start| start != 0 || end == 0)
         {
             let start_on_host = self.alignment.on_host(start, work.during, || time(CL_PROFILING_COMMAND_QUEUED));
             recorder().device(&DeviceSpan {

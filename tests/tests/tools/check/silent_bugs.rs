@@ -63,10 +63,25 @@ fn commands_with_no_order_and_uses_of_mapped_memory() {
         "counter_read_on_another_queue error unordered-commands",
         "two_kernels_count_at_once warning unordered-commands",
         "kernels_on_sub_buffers_that_overlap error unordered-commands",
+        "input_mapped_while_its_consumer_waits warning overtaken-command",
+        "input_mapped_while_its_consumer_waits warning overtaken-command",
+        "launch_while_a_map_waits warning use-while-mapped",
+        "launch_while_a_map_waits warning overtaken-command",
+        "null_buffer_that_is_written warning null-argument",
     ];
     let both = "  first: kernel `fill` on queue#1, which writes buffer#1\n  then:  clEnqueueReadBuffer on queue#2, which reads buffer#1\n";
     let first = "  the first was enqueued by clEnqueueNDRangeKernel\n      at enqueue (";
-    finds_exactly("order", &expected, &[both, first, "between them (3 times)\n", "between them (4 times)\n"]);
+    finds_exactly(
+        "order",
+        &expected,
+        &[
+            both,
+            first,
+            "between them (3 times)\n",
+            "between them (4 times)\n",
+            "`fill` writes through argument 0, which is a null buffer\n",
+        ],
+    );
 }
 
 #[test]

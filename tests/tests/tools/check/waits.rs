@@ -32,7 +32,7 @@ fn a_wait_that_hangs_says_what_for_while_it_hangs() {
             ("released", "endless-wait", "error", "clFinish waits for a user event that was released"),
             ("polled", "unset-user-event", "note", "the program polls an event that waits for a user event"),
             ("callback_with_no_flush", "unflushed-queue", "note", "a callback waits for a command of queue#1, which"),
-            ("spinning", "long-wait", "note", "clFinish waits for kernel `spin`"),
+            ("spinning", "long-wait", "note", "clFinish waits for kernel `spin`, kernel `fill`, or a command between"),
         ] {
             // Intel's runtime fails the commands that wait for a user event when that is released.
             if case == "released" && driver != "pocl.icd" {

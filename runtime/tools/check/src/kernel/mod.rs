@@ -114,7 +114,7 @@ impl Inspection<'_> {
     pub fn setting_for(&self, call: &Call, positions: &SetArgument, value: NewValue) -> Checked<Setting> {
         let Given { size, is_null, bits } = match value {
             NewValue::Bytes(given) => given,
-            NewValue::Unreadable => return Ok(Setting::Number(0)),
+            NewValue::Unreadable => return Ok(Setting::UNKNOWN),
             NewValue::Address(address) => return Ok(Setting::Address(address)),
         };
         if is_null {

@@ -6,13 +6,14 @@ use super::{History, Object, State, TrackedObject, addresses};
 use crate::{inspection::Inspection, kernel::Kernel};
 use clforge::{
     layer::Call,
+    printable,
     sys::{
         meta::{Handle, Role},
         *,
     },
 };
-use clforge_explain::{HandleParam, SetArgument, Setting};
-use clforge_findings::{Finding, Kind, Severity};
+use clforge_explain::{Access, HandleParam, SetArgument, Setting};
+use clforge_findings::{Finding, Kind, Severity, rules};
 use clforge_support::handle_map::Loan;
 
 /// A misuse of an object, for which a call is stopped.
@@ -137,11 +138,25 @@ impl Inspection<'_> {
                     }
                     _ => self.judge_launch(call, object, kernel, index, serial)?,
                 },
+                Setting::Number(0) if kernel.access(index) > Access::MayWrite => {
+                    self.warn_of_null_buffer(call, kernel, index)
+                }
                 Setting::Address(address) => self.validate_address(call, object, index, address)?,
                 _ => {}
             }
         }
         Ok(())
+    }
+
+    /// OpenCL allows a null buffer, and the crash comes later, on a thread of the driver's.
+    #[cold]
+    fn warn_of_null_buffer(&self, call: &Call, kernel: &Kernel, index: usize) {
+        let title =
+            format!("kernel `{}` writes through argument {index}, which is a null buffer", printable(kernel.name));
+        let detail = "See whether the buffer was ever made. It is no mistake if that statement never runs.";
+        let finding =
+            Finding::with_kind_named(rules::Kind::NullArgument.name(), Severity::Warning, title, detail.into());
+        self.report.add(self.in_call(call, finding));
     }
 
     /// Stops a launch whose argument is a block of shared memory that was freed after it was set.
@@ -186,7 +201,7 @@ impl Inspection<'_> {
             // Its bytes were the handle of a live object when it was set, which is no coincidence.
             None => self.report.add(self.in_call(call, finding)),
         }
-        kernel.arguments[index].set(Setting::Number(0));
+        kernel.arguments[index].set(Setting::UNKNOWN);
         Ok(())
     }
 }

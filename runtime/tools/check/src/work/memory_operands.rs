@@ -135,7 +135,7 @@ impl Inspection<'_> {
                     } else if is_written {
                         schedule.uses.check_map_for_writing(&schedule.order, &self.report, point, work, &target);
                     }
-                    schedule.uses.map(host.clone(), work, Target { access, ..target.clone() });
+                    schedule.uses.map(host.clone(), point, work, Target { access, ..target.clone() });
                     add_use(schedule, target);
                     if !is_blocking {
                         self.note_device_write(schedule, point, work, host);

@@ -196,7 +196,7 @@ impl Inspection<'_> {
         let (queue_number, place) = (operands.queue_number, site.place);
         if let (Job::Launch(_), Some(kernel)) = (&plan.job, operands.kernel) {
             let work = Work { label: Label::Kernel(kernel.name), queue_number, place };
-            lane.last_launch = Some((point.serial, work));
+            lane.note_launch(point.serial, work);
             schedule.note_launch(kernel.name, place);
             let share = Share { numbers: kernel.launch(&self.report, place), is_offset: operands.is_offset };
             if operands.has_no_work_items {

@@ -67,6 +67,7 @@ struct Use {
 struct Mapping {
     /// The addresses at which the host sees it.
     host: Range<u64>,
+    point: Point,
     work: Work,
     target: Target,
 }
@@ -116,7 +117,7 @@ impl Uses {
     pub fn add(&mut self, order: &mut Order, report: &Report, point: Point, work: Work, share: Share, target: Target) {
         let storage = self.storages.entry(target.storage).or_default();
         if !storage.mappings.is_empty() && !work.is_map_or_unmap() && target.given_as != GivenAs::HostMemory {
-            report_mapped(report, &storage.mappings, work, &target, order.may_be_held_back(&[point]));
+            report_mapped(order, report, &storage.mappings, point, work, &target);
         }
         add_among_others(&mut storage.uses, &mut self.undecided, order, report, Use { point, work, share, target });
     }
@@ -137,12 +138,12 @@ impl Uses {
         }
     }
 
-    pub fn map(&mut self, host: Range<u64>, work: Work, target: Target) {
+    pub fn map(&mut self, host: Range<u64>, point: Point, work: Work, target: Target) {
         let mappings = &mut self.storages.entry(target.storage).or_default().mappings;
         if mappings.len() == MAX_REMEMBERED {
             mappings.remove(0);
         }
-        mappings.push(Mapping { host, work, target });
+        mappings.push(Mapping { host, point, work, target });
     }
 
     /// The host's addresses of each map of a storage, newest first.
@@ -314,14 +315,14 @@ fn overtaking(earlier: &Use, later: &Use) -> Finding {
     let advice = "The second does not wait for the first, which a user event was holding back.";
     // To enqueue a consumer first, and to let it go once its input is there, is what user events are for.
     let is_consumer = matches!(earlier.target.access, Access::Reads | Access::UpdatesAtomically | Access::Updates)
-        && later.target.access > Access::Reads
+        && (later.target.access > Access::Reads || later.work.is_map_or_unmap())
         || later.work.kernel().is_none() && later.target.access == Access::Writes;
     let intent = if is_consumer { Some("It is no mistake if that is what the user event is for.") } else { None };
     conflict(Kind::OvertakenCommand, title, advice, doubt(earlier, later).or(intent), earlier, later)
 }
 
 #[cold]
-fn report_mapped(report: &Report, mappings: &[Mapping], work: Work, target: &Target, is_held_back: bool) {
+fn report_mapped(order: &Order, report: &Report, mappings: &[Mapping], point: Point, work: Work, target: &Target) {
     let overlapping = mappings.iter().filter(|mapping| mapping.target.area.overlaps(&target.area));
     let Some(mapping) = overlapping.max_by_key(|mapping| mapping.target.access) else { return };
     let starts_before_it = target.area.bytes.start < mapping.target.area.bytes.start;
@@ -331,7 +332,12 @@ fn report_mapped(report: &Report, mappings: &[Mapping], work: Work, target: &Tar
         _ if target.given_as == GivenAs::KernelsPointer && starts_before_it => {
             (Severity::Warning, "\nIt is no mistake if the kernel keeps to the bytes before those that are mapped.")
         }
-        _ if is_held_back => (Severity::Warning, "\nIt is no mistake if its user event is set after the unmap."),
+        _ if order.may_be_held_back(&[mapping.point]) && mapping.point.lane != point.lane => {
+            (Severity::Warning, "\nIt is no mistake if the map's user event is set after this command has ended.")
+        }
+        _ if order.may_be_held_back(&[point]) => {
+            (Severity::Warning, "\nIt is no mistake if its user event is set after the unmap.")
+        }
         Access::UpdatesAtomically | Access::Writes | Access::Updates => (Severity::Error, ""),
     };
     let purpose = if mapping.target.access == Access::Reads { "reading" } else { "writing" };

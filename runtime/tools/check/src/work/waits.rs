@@ -9,7 +9,7 @@ use super::{
     order::{Order, Point, SEARCH_STEPS, STEPS_TO_A_GATE, Search, UserEvent},
 };
 use crate::report::{Id, Place, Placed, Report};
-use clforge::sys::meta::Command;
+use clforge::{printable, sys::meta::Command};
 use clforge_findings::{Finding, Kind, Severity, Shown};
 use rustc_hash::FxHashMap;
 
@@ -19,10 +19,25 @@ enum Awaited {
     UserEvent(UserEvent),
     /// The flush of another queue. It does not say which, or a program that keeps making queues would fill the map of counters.
     Flush,
-    /// A launch, by the address of its kernel's name.
-    Launch(usize, Place),
+    /// The last launch of a lane, and the oldest that may not have ended, if that is of another kernel.
+    Launches {
+        last: Launch,
+        oldest: Option<Launch>,
+    },
     /// Other commands, with the place of one if it has an event in the wait list.
     Commands(Place),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Launch {
+    kernel: &'static str,
+    place: Place,
+}
+
+impl Launch {
+    fn of(work: Work) -> Option<Self> {
+        Some(Self { kernel: work.kernel()?, place: work.place })
+    }
 }
 
 /// A call that waits.
@@ -158,7 +173,7 @@ fn counter_for(
 ) -> Option<(Awaited, Id)> {
     /// The launch that explains a wait is nearly always the last command, or close to it.
     const STEPS_TO_A_LAUNCH: usize = 16;
-    let (mut launch, mut unflushed_queue, mut is_unfinished) = (None, None, false);
+    let (mut unflushed_queue, mut is_unfinished) = (None, false);
     let awaited = match order.gate(points, SEARCH_STEPS) {
         Some(user_event) => Awaited::UserEvent(user_event),
         None if let Some(queue_number) = flushes.unflushed_queue(order, points) => {
@@ -168,8 +183,9 @@ fn counter_for(
         None => {
             let search = order.search(points, 0, STEPS_TO_A_LAUNCH, |point, lane| {
                 is_unfinished = true;
-                launch = lane.unfinished_launch(point);
-                Some(Awaited::Launch(launch?.kernel()?.as_ptr().addr(), launch?.place))
+                let last = Launch::of(lane.unfinished_launch(point)?)?;
+                let oldest = lane.oldest_unfinished_launch().and_then(Launch::of);
+                Some(Awaited::Launches { last, oldest: oldest.filter(|oldest| oldest.kernel != last.kernel) })
             });
             match search {
                 Search::Found(awaited) => awaited,
@@ -178,25 +194,18 @@ fn counter_for(
             }
         }
     };
-    let counter = counters
-        .entry((waiter.place, awaited))
-        .or_insert_with(|| describe(report, waiter, awaited, launch, unflushed_queue));
+    let counter =
+        counters.entry((waiter.place, awaited)).or_insert_with(|| describe(report, waiter, awaited, unflushed_queue));
     Some((awaited, (*counter)?))
 }
 
 #[cold]
-fn describe(
-    report: &Report,
-    waiter: Waiter,
-    awaited: Awaited,
-    launch: Option<Work>,
-    unflushed_queue: Option<u32>,
-) -> Option<Id> {
+fn describe(report: &Report, waiter: Waiter, awaited: Awaited, unflushed_queue: Option<u32>) -> Option<Id> {
     let command = waiter.command.name();
     let long_wait =
         |what: &str| Finding::new(Kind::LongWait, Severity::Note, format!("{command} waits for {what}"), String::new());
-    let (finding, shown) = match (awaited, launch) {
-        (Awaited::UserEvent(UserEvent { made_at, is_abandoned: true }), _) => {
+    let (finding, shown) = match awaited {
+        Awaited::UserEvent(UserEvent { made_at, is_abandoned: true }) => {
             let title = format!("{command} waits for a user event that was released before it was set");
             let detail =
                 "Unless the driver gives up, it never returns. Call clSetUserEventStatus before clReleaseEvent.".into();
@@ -205,7 +214,7 @@ fn describe(
                 Shown::Always,
             )
         }
-        (Awaited::UserEvent(UserEvent { made_at, .. }), _) => {
+        Awaited::UserEvent(UserEvent { made_at, .. }) => {
             let title = format!("{command} waits for a user event that nobody has set");
             let detail = "It returns only if another thread or a callback calls clSetUserEventStatus.".into();
             (
@@ -214,11 +223,20 @@ fn describe(
                 Shown::IfLong,
             )
         }
-        (Awaited::Flush, _) => (flushes::finding(command, unflushed_queue?), Shown::Always),
-        (Awaited::Launch(_, place), Some(launch)) => {
-            (long_wait(&format!("{launch}, or a command near it")).see("the kernel was launched", place), Shown::IfLong)
+        Awaited::Flush => (flushes::finding(command, unflushed_queue?), Shown::Always),
+        Awaited::Launches { last, oldest: None } => {
+            let finding = long_wait(&format!("kernel `{}`, or a command near it", printable(last.kernel)));
+            (finding.see("the kernel was launched", last.place), Shown::IfLong)
         }
-        (Awaited::Commands(place) | Awaited::Launch(_, place), _) => {
+        Awaited::Launches { last, oldest: Some(oldest) } => {
+            let [from, to] = [oldest, last].map(|launch| format!("kernel `{}`", printable(launch.kernel)));
+            let finding = long_wait(&format!("{from}, {to}, or a command between them"));
+            (
+                finding.see(format!("{from} was launched"), oldest.place).see(format!("{to} was launched"), last.place),
+                Shown::IfLong,
+            )
+        }
+        Awaited::Commands(place) => {
             (long_wait("earlier commands").see("the last one in its wait list was enqueued", place), Shown::IfLong)
         }
     };

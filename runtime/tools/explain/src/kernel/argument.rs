@@ -37,6 +37,11 @@ pub enum Setting {
     },
 }
 
+impl Setting {
+    /// A value of which nothing more is to be said: it is neither null nor a handle.
+    pub const UNKNOWN: Self = Self::Number(u64::MAX);
+}
+
 impl Argument {
     /// What it is set to.
     #[inline(always)]

@@ -17,6 +17,7 @@ use clforge::{
 
 /// The first errors of a log tell the most, and a long one would bury the other findings.
 const MOST_LOG_LINES: usize = 100;
+const MOST_LATER_ERRORS: usize = 20;
 
 /// A source that is no longer than a path, and defines nothing, was probably cut or never read.
 const LONGEST_QUOTED_SOURCE: usize = 256;
@@ -143,9 +144,13 @@ fn build_logs(case: &Case<impl Objects>, program: Object) -> String {
         text += &format!("the build log of {} for {}:\n", case.name(program.address()), case.name(device.address()));
         let mut lines = log.lines().filter(|line| !line.trim().is_empty());
         text.extend(lines.by_ref().take(MOST_LOG_LINES).map(|line| format!("  {line}\n")));
-        if let more @ 1.. = lines.count() {
-            text += &format!("  and {more} more lines\n");
+        let rest: Vec<_> = lines.collect();
+        if !rest.is_empty() {
+            text += &format!("  and {} more lines\n", rest.len());
         }
+        // Warnings may have taken all the room.
+        let errors = rest.iter().filter(|line| line.contains("error"));
+        text.extend(errors.take(MOST_LATER_ERRORS).map(|line| format!("  among them: {line}\n")));
         seen.push(log);
     }
     text

@@ -117,10 +117,7 @@ pub fn diagnose_queue_properties(case: &Case<impl Objects>) -> Checked {
         _ => {}
     }
     match (size, case.driver.device_number(device, CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE)) {
-        (Some(_), _) if !is_on_device => {
-            broken!(case, InvalidProperty, status; "CL_QUEUE_SIZE is only for a queue with CL_QUEUE_ON_DEVICE")
-        }
-        (Some(size), Some(limit)) if size > limit => {
+        (Some(size), Some(limit)) if is_on_device && size > limit => {
             broken!(case, OverLimit, status;
                 "CL_QUEUE_SIZE is {size}, but CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE is {limit}")
         }

@@ -68,6 +68,12 @@ pub fn check(case: &Case<impl Objects>, position: usize) -> Checked {
         if list[..index].iter().any(|earlier| earlier.key == property.key) {
             broken!(case, InvalidProperty, failure.unwrap_or(status); "{} has the key {name} twice", param.name);
         }
+        if element.name == types::cl_queue_properties.name
+            && property.key == u64::from(CL_QUEUE_SIZE)
+            && value_of(case, CL_QUEUE_PROPERTIES.into()).is_none_or(|flags| flags & CL_QUEUE_ON_DEVICE == 0)
+        {
+            broken!(case, InvalidProperty, failure.unwrap_or(status); "{name} is only for a queue with CL_QUEUE_ON_DEVICE");
+        }
         if let Some(status) = failure {
             diagnose_origin(case, name, status)?;
         }

@@ -62,13 +62,29 @@ pub struct Lane {
     waits: VecDeque<(u64, Point)>,
     /// Its transfers whose host memory is watched, with the address of that memory, oldest first.
     transfers: VecDeque<(u64, u64)>,
-    pub last_launch: Option<(u64, Work)>,
+    /// Its last launch, and the first that came when all before it were known to have ended, with their serial numbers.
+    last_launch: Option<(u64, Work)>,
+    first_launch: Option<(u64, Work)>,
     pub user_event: Option<UserEvent>,
     /// For a user event, whether a command has had it in its wait list.
     is_awaited: bool,
 }
 
 impl Lane {
+    #[inline(always)]
+    pub fn note_launch(&mut self, serial: u64, work: Work) {
+        if self.last_launch.is_none_or(|(last, _)| last <= self.ended) {
+            self.first_launch = Some((serial, work));
+        }
+        self.last_launch = Some((serial, work));
+    }
+
+    /// Its oldest launch that may not have ended, if that is known.
+    pub fn oldest_unfinished_launch(&self) -> Option<Work> {
+        let (serial, work) = self.first_launch?;
+        if self.ended < serial { Some(work) } else { None }
+    }
+
     /// Its last launch, if that comes no later than `point` and may not have ended.
     pub fn unfinished_launch(&self, point: Point) -> Option<Work> {
         let (serial, work) = self.last_launch?;

@@ -121,7 +121,7 @@ impl Launch {
             check_ids(case, global, offset.unwrap_or(&[0; 3]), limits)?;
         }
         match refusal {
-            Some(status) => diagnose_required_group(case, kernel, limits, local, status),
+            Some(status) => diagnose_required_group(case, kernel, limits, (global, local), status),
             None => Ok(()),
         }
     }

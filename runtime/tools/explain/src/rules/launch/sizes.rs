@@ -102,13 +102,18 @@ pub fn diagnose_required_group(
     case: &Case<impl Objects>,
     kernel: &Kernel,
     limits: &Limits,
-    local: Option<&[usize]>,
+    (global, local): (&[usize], Option<&[usize]>),
     status: cl_int,
 ) -> Checked {
     let ask = |name, group| case.driver.sub_group_info(kernel.object, limits.device, name, group);
     match local {
-        None if limits.required_group != [0; 3] => broken!(case, WorkSize, status;
-            "local_work_size is NULL, but kernel `{}` requires {:?}", kernel.name, limits.required_group),
+        None if limits.required_group != [0; 3] => {
+            let divides = global.iter().zip(limits.required_group).all(|(global, local)| global.is_multiple_of(local));
+            let remark =
+                if divides { String::new() } else { format!(", which does not divide the global size {global:?}") };
+            broken!(case, WorkSize, status;
+                "local_work_size is NULL, but kernel `{}` requires {:?}{remark}", kernel.name, limits.required_group)
+        }
         Some(local)
             if let Some(required @ 1..) = ask(CL_KERNEL_COMPILE_NUM_SUB_GROUPS, local)
                 && let Some(count) = ask(CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE, local)
