@@ -34,11 +34,12 @@ impl fmt::Display for ObjectName {
 
 /// Numbers objects in the order of their creation, from 1 for each noun.
 #[derive(Debug, Default)]
-pub struct Numbering(FxHashMap<&'static str, u64>);
+pub struct Numbering(Vec<ObjectName>);
 
 impl Numbering {
     /// The name of a new object. Without a `kind` it is a block of shared memory. A memory object
     /// is named by the command that made it, if that is known.
+    #[inline]
     pub fn next(&mut self, kind: Option<Handle>, made_by: Option<Command>) -> ObjectName {
         let noun = match (kind, made_by.map(Command::info)) {
             (None, _) => "svm",
@@ -47,9 +48,13 @@ impl Numbering {
             }
             (Some(kind), _) => kind.noun(),
         };
-        let count = self.0.entry(noun).or_default();
-        *count += 1;
-        ObjectName { noun, number: *count }
+        // There are only a few nouns, so a list of the last names is quicker than a map.
+        let index = self.0.iter().position(|last| last.noun == noun).unwrap_or_else(|| {
+            self.0.push(ObjectName { noun, number: 0 });
+            self.0.len() - 1
+        });
+        self.0[index].number += 1;
+        self.0[index]
     }
 }
 

@@ -47,6 +47,15 @@ impl EarlyReferences {
     }
 }
 
+/// Where the objects of one call come from.
+struct Origin<'a> {
+    parent: Option<&'a TrackedObject>,
+    /// The call's place, if that has been found already.
+    place: Option<Place>,
+    /// The command that the call has enqueued.
+    point: Option<Point>,
+}
+
 impl Inspection<'_> {
     /// Follows a retain or a release of a program that is not tracked, while a link is going on.
     #[cold]
@@ -97,47 +106,42 @@ impl Inspection<'_> {
     /// Makes the call unless it has been made, and tracks what it hands out. `point` is its command, if it has enqueued one.
     #[inline(never)]
     pub fn create(&self, call: &mut Call, place: Option<Place>, point: Option<Point>) {
-        let (command, info) = (call.command(), call.command().info());
-        let parent = self.parent_for(call);
-        let is_list =
-            [ParamRole::NewObjects, ParamRole::UnownedObjects].iter().any(|&role| info.position(role).is_some());
-        let mut handles = smallvec::SmallVec::<[_; 1]>::new();
-        if is_list {
+        let (command, info, parent) = (call.command(), call.command().info(), self.parent_for(call));
+        let origin = Origin { parent: parent.as_deref(), place, point };
+        let output = self.plan.objects.output;
+        if let Some((ParamRole::NewObjects | ParamRole::UnownedObjects, _)) = output {
             let mut copy = CallCopy::of_inputs(call, 0);
             copy.proceed(call);
-            handles.extend(copy.record().handles_out(command).map(|(kind, address)| (Some(kind), address)));
-        } else {
-            handles.push(match (call.proceed(), info.returns.kind, info.position(ParamRole::NewEvent)) {
-                (CL_SUCCESS, _, Some(event)) => {
-                    (Some(Handle::cl_event), memory::word(call.bits(event), size_of::<usize>()).unwrap_or(0))
-                }
-                // A link that fails still returns a program, for its log.
-                (_, Kind::Handle(kind), _) => (Some(kind), call.result_bits()),
-                (_, _, _) if info.has(Role::Allocates) => (None, call.result_bits()),
-                _ => return,
-            });
+            for (kind, address) in copy.record().handles_out(command) {
+                self.add_handle(call, Some(kind), address, &origin);
+            }
+            return;
         }
+        let (kind, address) = match (call.proceed(), info.returns.kind, output) {
+            (CL_SUCCESS, _, Some((_, event))) => {
+                (Some(Handle::cl_event), memory::word(call.bits(event), size_of::<usize>()).unwrap_or(0))
+            }
+            // A link that fails still returns a program, for its log.
+            (_, Kind::Handle(kind), _) => (Some(kind), call.result_bits()),
+            (_, _, _) if info.has(Role::Allocates) => (None, call.result_bits()),
+            _ => return,
+        };
+        self.add_handle(call, kind, address, &origin);
+    }
 
-        let is_owned = !is_list || info.position(ParamRole::UnownedObjects).is_none();
-        for (kind, address) in handles {
-            if address == 0 || is_owned && kind.is_some_and(|kind| kind.release().is_none()) {
-                continue;
-            }
-            // A driver may hand out one live object again, as it does a default device queue.
-            let is_held = |old: &Loan<Object>| kind.is_some() && old.kind == kind && old.references() > 0;
-            if let Some(old) = self.object(address).filter(is_held) {
-                if is_owned {
-                    self.retain(&old);
-                }
-            } else if is_owned {
-                // PoCL returns a context together with a failure. The program may drop that, and without a place it is no leak.
-                let must_be_released = call.status() == Some(CL_SUCCESS) || self.plan.builds;
-                let place =
-                    if must_be_released { place.unwrap_or_else(|| self.report.site(command).place) } else { None };
-                self.add_owned(call, kind, address, parent.as_deref(), place, point);
-            } else {
-                self.add_permanent(kind, address, command);
-            }
+    #[inline(always)]
+    fn add_handle(&self, call: &Call, kind: Option<Handle>, address: u64, origin: &Origin) {
+        let is_owned = !matches!(self.plan.objects.output, Some((ParamRole::UnownedObjects, _)));
+        if address == 0 || is_owned && kind.is_some_and(|kind| kind.release().is_none()) {
+            return;
+        }
+        // A driver may hand out one live object again, as it does a default device queue.
+        let is_held = |old: &Loan<Object>| kind.is_some() && old.kind == kind && old.references() > 0;
+        match self.object(address).filter(is_held) {
+            Some(old) if is_owned => self.retain(&old),
+            Some(_) => {}
+            None if is_owned => self.add_owned(call, kind, address, origin),
+            None => self.add_permanent(kind, address, call.command()),
         }
     }
 
@@ -181,15 +185,12 @@ impl Inspection<'_> {
         None
     }
 
-    fn add_owned(
-        &self,
-        call: &mut Call,
-        kind: Option<Handle>,
-        address: u64,
-        mut parent: Option<&TrackedObject>,
-        created: Place,
-        point: Option<Point>,
-    ) {
+    fn add_owned(&self, call: &Call, kind: Option<Handle>, address: u64, origin: &Origin) {
+        let Origin { mut parent, place, point } = *origin;
+        // PoCL returns a context together with a failure. The program may drop that, and without a place it is no leak.
+        let must_be_released = call.status() == Some(CL_SUCCESS) || self.plan.builds;
+        let created =
+            if must_be_released { place.unwrap_or_else(|| self.report.site(call.command()).place) } else { None };
         let (command, handle) = (call.command(), ptr::with_exposed_provenance_mut(address as usize));
         let mut host_memory = None;
         // SAFETY: the driver has just made this object, of this type, and the program does not have it yet.

@@ -75,7 +75,10 @@ impl Inspection<'_> {
         let history = History::of(object);
         ended.push_back(Ended { kind: object.kind, address: object.address, serial: object.serial, history });
         drop(ended);
-        if let Some(Ended { kind, address, serial, .. }) = oldest {
+        // An allocator soon gives an address out again, and this object has then replaced the old one already.
+        if let Some(Ended { kind, address, serial, .. }) = oldest
+            && (kind, address) != (object.kind, object.address)
+        {
             self.tracker.map_for(kind).remove_if(address, |object| object.serial == serial && object.has_ended());
         }
     }

@@ -41,8 +41,8 @@ pub struct Plan {
     pub callback: Option<usize>,
     /// Whether it returns a new object or a new block of shared memory.
     returns_new: bool,
-    /// The position of the optional output through which it hands out handles.
-    output: Option<usize>,
+    /// The role and the position of the optional output through which it hands out handles.
+    pub output: Option<(ParamRole, usize)>,
     /// The position of an image's description, which may name a buffer.
     image_description: Option<usize>,
 }
@@ -77,7 +77,7 @@ impl Plan {
             callback: info.position(ParamRole::Callback),
             returns_new: info.has(Role::Allocates)
                 || matches!(info.returns.kind, Kind::Handle(kind) if is_tracked(kind)),
-            output: outputs.into_iter().find_map(|role| info.position(role)),
+            output: outputs.into_iter().find_map(|role| Some((role, info.position(role)?))),
             image_description: info.params.iter().find_map(|param| match param.extent {
                 Some(Extent::DescribedImage { description, .. }) => Some(description),
                 _ => None,
@@ -88,7 +88,7 @@ impl Plan {
     /// Whether this call hands out handles or a block of shared memory, if it succeeds.
     #[inline(always)]
     pub fn hands_out(&self, call: &Call) -> bool {
-        self.returns_new || self.output.is_some_and(|output| call.bits(output) != 0)
+        self.returns_new || self.output.is_some_and(|(_, output)| call.bits(output) != 0)
     }
 
     /// The position of an image's description, and the memory object that it lays the image over, or 0.
