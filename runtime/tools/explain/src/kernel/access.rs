@@ -76,8 +76,11 @@ fn access(parameter: &[&str], body: &Body) -> Access {
         Access::Writes
     } else if has("constant") || has("read_only") || is_image && !has("read_write") || has("const") && is_pointer {
         Access::Reads
-    } else {
+    } else if is_pointer {
         in_body(name, body)
+    } else {
+        // It may be a pointer behind a name, or else a number, such as the offset in `vstore4(v, 0, p + offset)`.
+        in_body(name, body).min(Access::MayWrite)
     }
 }
 
@@ -269,6 +272,12 @@ mod tests {
                       k(__global const int* a, constant int* b, global int* const c, image2d_t d, \
                       __write_only image2d_t e, global const int g[], global int h[4]) { f(a, b, c, d, e, g); *h = 1; }";
         assert_eq!(*of_source(source)["k"], [Reads, Reads, MayWrite, Reads, Writes, Reads, Writes]);
+    }
+
+    #[test]
+    fn a_number_beside_a_pointer_is_not_written() {
+        let source = "kernel void k(global int* p, uint offset) { vstore4(v, 0, p + offset); }";
+        assert_eq!(*of_source(source)["k"], [Writes, MayWrite]);
     }
 
     #[test]
