@@ -1,7 +1,7 @@
 //! Tells builds apart, and with them kernels of one name.
 //!
-//! A build is its input with the files that it includes, its options and its devices. Two programs that agree in those have the same kernels, and the
-//! second build was a repeat.
+//! A build is its input with the files that it includes, its options and its devices. Two programs that agree in those
+//! have the same kernels, and the second build was a repeat.
 
 use crate::{recorder, timed};
 use clforge::{
