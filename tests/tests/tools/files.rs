@@ -85,10 +85,12 @@ fn a_damaged_trace_gives_what_is_readable_and_says_so() {
 
     let (middle, end_record) = (whole.len() / 2, whole.len() - 24);
     let overwritten = [&whole[..middle], &[0xFF; 4], &whole[middle + 4..]].concat();
+    let with_junk = [&whole[..], &[0xFF; 100]].concat();
     for (damaged, cause, lost) in [
         (&whole[..end_record], "it is cut off before its end record", 0..1),
         (&whole[..middle], "it is cut off before its end record", calls * 4 / 10..calls * 6 / 10),
         (&overwritten, "blocks are missing (1); it is damaged at byte ", 1..calls / 2),
+        (&with_junk, "it is damaged at byte ", 0..1),
     ] {
         fs::write(&file, damaged).unwrap();
         let finished = clforge().arg("show").arg(&file).fail();

@@ -56,15 +56,18 @@ pub fn index(file: &File, mut offset: u64, live: Option<&File>) -> io::Result<In
                 offset += header.size() as u64;
             }
             _ => {
-                // The end of the process cuts short what its other threads are writing.
-                let has_exited = damage.ending == Ending::Exited;
-                if !has_exited {
-                    flawed.push((offset, header));
-                }
                 let is_cut_short = header.is_some_and(|header| bytes.len() < header.size());
                 searches += 1;
                 load(file, offset + 1, SEARCH_WINDOW, &mut bytes)?;
                 let next_chunk = bytes.windows(chunk::MAGIC.len()).position(|window| window == chunk::MAGIC);
+                // The end of the process cuts short what its other threads are writing. Such a write is shorter than
+                // its header says, which tells it from junk and from a chunk that was overwritten.
+                let has_exited = damage.ending == Ending::Exited;
+                let written = next_chunk.map_or(file_length - offset, |distance| 1 + distance as u64);
+                let is_cut_by_exit = has_exited && written < header.map_or(HEADER_SIZE, |header| header.size()) as u64;
+                if !is_cut_by_exit {
+                    flawed.push((offset, header));
+                }
                 if next_chunk.is_none() && (is_cut_short || file_length - offset < HEADER_SIZE as u64) {
                     last_cut_short = Some(offset);
                 }
