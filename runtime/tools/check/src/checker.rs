@@ -13,7 +13,8 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-/// Whether a process has lost sight. A forked child inherits it, as it does the program's way past the layer.
+/// Whether this process or one that it was forked from can make calls that we do not see. A child gets a new [`Checker`],
+/// but keeps the libraries through which its parent went round the layer.
 static HAS_LOST_SIGHT: AtomicBool = AtomicBool::new(false);
 
 #[derive(Default)]

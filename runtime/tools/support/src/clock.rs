@@ -36,7 +36,8 @@ impl Clock {
     #[inline(always)]
     pub fn now(&self) -> u64 {
         match self.counter {
-            // To shift by a whole word takes no instruction.
+            // This is ticks × rate / 2⁵⁶. The ticks are shifted up by 8 bits first, so that the answer is the upper word
+            // of the product, which takes no further instruction.
             Some((first, rate)) => {
                 ((u128::from(counter::read().saturating_sub(first) << 8) * u128::from(rate)) >> 64) as u64
             }

@@ -41,7 +41,7 @@ impl CallStack {
     }
 
     /// Whether this address was in the frame of a function that has returned by the time of a `later` call.
-    pub fn has_lost(self, address: u64, later: Self) -> bool {
+    pub fn has_gone_out_of_scope(self, address: u64, later: Self) -> bool {
         let is_above = |frame: &RawFrame| frame.stack_pointer as u64 > address;
         // Most transfers have their memory on the heap, or on another thread's stack.
         if address < self.lowest_address || !later.frames().next_back().is_some_and(|outermost| is_above(&outermost)) {

@@ -250,7 +250,7 @@ impl HostMemory {
     #[inline(never)]
     fn check_nearest_on_stack(&mut self, report: &Report, now: CallStack) {
         let check = |transfer: &mut Transfer| {
-            if transfer.site.stack.has_lost(transfer.side.area.bytes.start, now) {
+            if transfer.site.stack.has_gone_out_of_scope(transfer.side.area.bytes.start, now) {
                 report.add(transfer.finding(Kind::HostMemoryFreed, "went out of scope, as a local variable,"));
                 (transfer.site, transfer.expected) = (Site::default(), Expected::Nothing);
             }

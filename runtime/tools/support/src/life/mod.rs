@@ -27,7 +27,8 @@ use std::{
 
 static AT_END: OnceLock<fn()> = OnceLock::new();
 static WAS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
-/// It spares the end of most processes the look at their loaders, which allocates.
+/// Whether a loader other than the system's started the layer. Only then does the end of the process look for a loader
+/// that went unseen, since that look allocates.
 static WAS_STARTED_BY_PRIVATE_LOADER: AtomicBool = AtomicBool::new(false);
 
 /// Says which tool this library is, and tells the command that it is in this process. It may be called again.

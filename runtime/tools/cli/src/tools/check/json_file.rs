@@ -1,4 +1,4 @@
-//! Opens the file for `--json`, without cost to a file that the run needs.
+//! Opens the file for `--json`, and refuses to overwrite one that the run needs.
 
 use anyhow::{Result, bail};
 use same_file::{Handle, is_same_file};
